@@ -1,0 +1,3 @@
+from churn_service.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The one scoring path: named columns, encoder, session, scores."""

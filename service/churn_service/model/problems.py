@@ -1,0 +1,72 @@
+"""What can be wrong with a customer, in words. No message repeats a customer's value."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churn_service.model.schema import Column, NumberColumn
+from churn_service.model.values import name_key
+
+WARNINGS = frozenset({"missing", "unseen", "out_of_range"})
+# These keep a body of nonsense as cheap to refuse as it was to send.
+_MAX_ABSENT = 20
+_MAX_SPARE_NAMES = 100
+_EXPECTED = {
+    "number": "a finite number",
+    "boolean": "1 or 0, true or false, yes or no",
+    "date": "a date such as 2026-01-31",
+    "category": "text",
+}
+
+
+class Problem(NamedTuple):
+    code: str
+    column: str | None
+    message: str
+
+
+class Finding(NamedTuple):
+    """One problem, and the rows that have it."""
+
+    problem: Problem
+    rows: NDArray[np.intp]
+
+
+EMPTY = Problem("empty", None, "every column is blank")
+NO_SCORE = Problem("model", None, "the model gave no probability")
+
+
+def all_absent(needed: Sequence[str], given: Iterable[object], *, hints: bool = True) -> list[Problem]:
+    """An error for each needed name that was not given, with the nearest unused name that was."""
+    names = dict.fromkeys(map(str, given))
+    lacking = [name for name in needed if name not in names]
+    for name in needed:
+        names.pop(name, None)
+    unused = {name_key(name[:100]): name[:100] for name in islice(names, _MAX_SPARE_NAMES if hints else 0)}
+    errors = []
+    for name in lacking[:_MAX_ABSENT]:
+        nearest = difflib.get_close_matches(name_key(name), unused, n=1, cutoff=0.4)
+        hint = f"; the nearest name given is {unused[nearest[0]]!r}" if nearest else ""
+        errors.append(Problem("absent", name, f"{name} is absent{hint}"))
+    return errors
+
+
+def invalid(name: str, kind: str) -> Problem:
+    return Problem("invalid", name, f"{name} must be {_EXPECTED[kind]}")
+
+
+def missing(column: Column) -> Problem:
+    return Problem("missing", column.name, f"{column.name} is blank, which it never was in training")
+
+
+def unfamiliar(column: Column) -> Problem:
+    """A usable value of a kind that training never showed."""
+    if not isinstance(column, NumberColumn):
+        return Problem("unseen", column.name, f"{column.name} is not a category that the model knows")
+    unit = " days from the as-of date" if column.kind == "date" else ""
+    span = f"{column.low:.10g} to {column.high:.10g}{unit}"
+    return Problem("out_of_range", column.name, f"{column.name} is outside the training range of {span}")

@@ -1,0 +1,112 @@
+"""What metadata.json holds."""
+
+import hashlib
+import json
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+FORMAT_VERSION = 1
+
+Kind = Literal["number", "boolean", "date", "category"]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class NumberColumn(Record):
+    """A number, a 0/1 flag, or a date as days from the as-of date (negative in the past)."""
+
+    name: str
+    kind: Literal["number", "boolean", "date"] = "number"
+    low: float
+    high: float
+    center: float
+    scale: float = Field(gt=0)
+    whole: bool = Field(default=False, description="Every training value was a whole number.")
+    blank_share: Share = 0
+    edges: list[float] = Field(default=[], description="Rising, inclusive upper edges of the drift bins.")
+
+    @property
+    def blank_code(self) -> float:
+        """What the network is given for a blank: a value below every real one."""
+        return (self.low - self.center) / self.scale - 1
+
+
+class CategoryColumn(Record):
+    """Text from a fixed set. The network is given a category's position."""
+
+    name: str
+    kind: Literal["category"] = "category"
+    categories: list[str] = Field(description="Most frequent first. Rare ones are pooled and not stored.")
+    blank_share: Share = 0
+    unseen_share: Share = Field(default=0, description="Share of training rows in pooled categories.")
+
+    @property
+    def unknown_code(self) -> int:
+        return len(self.categories)
+
+    @property
+    def blank_code(self) -> int:
+        return len(self.categories) + 1
+
+
+Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
+
+
+class Target(Record):
+    column: str
+    positive: str = Field(description="The label of a customer who left.")
+    negative: list[str] = Field(description="The labels of customers who stayed.")
+
+
+class LeftOut(Record):
+    column: str
+    reason: str
+
+
+class Training(Record):
+    rows: int
+    churn_rate: Share
+    network: str
+    seed: int
+
+
+class Shares(Record):
+    """How the training rows fell into the drift bins."""
+
+    columns: list[list[Share]]
+    score: list[Share]
+
+
+class Reference(Record):
+    """Synthetic customers. Reasons are measured against them, and loading replays their scores."""
+
+    as_of: date
+    customers: list[dict[str, str | int | float | None]] = Field(min_length=1)
+    probabilities: list[Share]
+
+
+class Metadata(Record):
+    format_version: Literal[1] = 1
+    version: str
+    onnx_sha256: str
+    columns: list[Column] = Field(min_length=1)
+    left_out: list[LeftOut]
+    id_column: str | None
+    target: Target
+    threshold: Share = 0.5
+    training: Training
+    metrics: dict[str, JsonValue] | None = Field(description="Hold-out figures; null without a hold-out.")
+    shares: Shares
+    reference: Reference
+
+
+def model_version(onnx_sha256: str, columns: list[Column]) -> str:
+    """A short hash of everything that affects a probability."""
+    fields = {"name", "kind", "low", "high", "center", "scale", "categories"}
+    facts = json.dumps([onnx_sha256, [c.model_dump(include=fields) for c in columns]], sort_keys=True)
+    return hashlib.sha256(facts.encode()).hexdigest()[:12]

@@ -1,0 +1,155 @@
+"""Turns customers into scores. HTTP, the batch job, the Python API and evaluation all call this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churn_service.errors import ChurnError, ModelError
+from churn_service.model.encoder import AsOf, Encoded, Encoder
+from churn_service.model.folder import bundled_folder, read_folder
+from churn_service.model.problems import NO_SCORE, WARNINGS, Finding
+from churn_service.model.reasons import Explainer
+from churn_service.model.schema import Metadata
+from churn_service.model.scores import Reasons, Scores
+from churn_service.model.session import DeviceChoice, Floats, Session
+from churn_service.model.values import Cells
+
+# Rows run in blocks, which bounds memory. On a CPU a block's working values fit in the core's cache.
+_BLOCK_FLOATS = {"cpu": 2**17, "cuda": 2**25}
+_FLOATS_PER_COLUMN = 12
+_DECIMALS = 8
+
+
+class Scorer:
+    def __init__(
+        self,
+        metadata: Metadata,
+        network: bytes,
+        *,
+        device: DeviceChoice = "auto",
+        threshold: float | None = None,
+        strict: bool = False,
+        threads: int = 1,
+    ) -> None:
+        """`threads` share the blocks of one call. Leave it at 1 when the caller has threads of its own."""
+        self.metadata = metadata
+        self.threshold = metadata.threshold if threshold is None else threshold
+        if not 0 <= self.threshold <= 1:
+            raise ChurnError(f"threshold must be between 0 and 1, not {threshold}")
+        self.strict = strict
+        self.demonstration = False
+        self.encoder = Encoder(metadata.columns)
+        self.session = Session(network, device)
+        self.device = self.session.device
+        self._threads = threads
+        self._block = self._rows_in_block(_FLOATS_PER_COLUMN * len(metadata.columns))
+        self.check()
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str] | None = None, **options: Any) -> Self:
+        """Open a model folder, or the bundled demonstration model. `options` are the constructor's."""
+        path = bundled_folder() if folder is None else Path(folder)
+        scorer = cls(*read_folder(path), **options)
+        scorer.demonstration = path.resolve() == bundled_folder()
+        return scorer
+
+    def check(self) -> None:
+        """Replay the reference customers, which also warms the session."""
+        expected = self.metadata.reference.probabilities
+        found = self.probabilities(self._reference)
+        if len(found) != len(expected) or not np.allclose(found, expected, rtol=0, atol=1e-5):
+            raise ModelError("The model does not give the expected scores that were stored with it.")
+
+    def announcements(self) -> list[tuple[str, bool]]:
+        """What a user should be told at start-up, and whether each line is a warning."""
+        device = self.device
+        lines = [
+            (f"Model {self.metadata.version} runs on {device.name}: {device.reason}", device.gpu_unusable)
+        ]
+        if self.demonstration:
+            lines.append(("This is the demonstration model, trained on generated bank customers.", True))
+        return lines
+
+    @cached_property
+    def baseline(self) -> float:
+        """The probability that reasons start from: the mean of the reference customers'."""
+        return round(float(np.mean(self.metadata.reference.probabilities)), _DECIMALS)
+
+    def score(self, cells: Mapping[str, Cells], *, as_of: AsOf = None, reasons: int = 0) -> Scores:
+        """Score columns under the model's own names: one for each name in `encoder.needs(as_of)`."""
+        return self.score_encoded(self.encoder.encode(cells, as_of), reasons)
+
+    def score_customers(self, customers: Sequence[Any], *, as_of: AsOf = None, reasons: int = 0) -> Scores:
+        return self.score_encoded(self.encoder.encode_customers(customers, as_of), reasons)
+
+    def score_encoded(self, encoded: Encoded, reasons: int = 0) -> Scores:
+        probability = self.probabilities(encoded.x)
+        errors: list[Finding] = []
+        warnings: list[Finding] = []
+        for finding in encoded.findings:
+            (errors if self.strict or finding.problem.code not in WARNINGS else warnings).append(finding)
+        if np.isnan(probability.sum()):
+            errors.append(Finding(NO_SCORE, np.flatnonzero(np.isnan(probability))))
+        if errors:
+            for _, rows in errors:
+                probability[rows] = np.nan
+            scored = ~np.isnan(probability)
+            warnings = [Finding(problem, rows[scored[rows]]) for problem, rows in warnings]
+            warnings = [finding for finding in warnings if len(finding.rows)]
+        scores = Scores(probability, probability > self.threshold, warnings, errors, encoded.x)
+        if reasons:
+            scores.reasons = self.explain(encoded.x, reasons)
+            scores.reasons.effect[scores.failed] = 0
+        return scores
+
+    def probabilities(self, x: Floats) -> NDArray[np.float64]:
+        """Run the network on encoded customers [columns, rows]."""
+        probability = self._in_blocks(self.session.network, x, self._block, ())
+        np.maximum(probability, 0, out=probability)  # Sigmoid can stray just past either end.
+        np.minimum(probability, 1, out=probability)
+        return probability.round(_DECIMALS, out=probability)
+
+    def explain(self, x: Floats, count: int) -> Reasons:
+        """The `count` largest effects of each encoded customer [columns, rows]."""
+        if count < 0:
+            raise ChurnError(f"reasons must be 0 or more, not {count}")
+        block = self._rows_in_block(self._explainer.floats_per_row // 2)
+        effects = self._in_blocks(self._explainer, x, block, (len(x),)).round(_DECIMALS) + 0.0  # No -0.0.
+        column = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
+        return Reasons(self.encoder.names, column, np.take_along_axis(effects, column, axis=1))
+
+    @cached_property
+    def _reference(self) -> Floats:
+        reference = self.metadata.reference
+        return self.encoder.encode_customers(reference.customers, reference.as_of).x
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.session, np.ascontiguousarray(self._reference.T))
+
+    def _rows_in_block(self, floats_per_row: int) -> int:
+        return max(1, _BLOCK_FLOATS[self.device.name] // max(1, floats_per_row))
+
+    def _in_blocks(
+        self, run: Callable[[Floats], Floats], x: Floats, block: int, shape: tuple[int, ...]
+    ) -> NDArray[np.float64]:
+        result = np.empty((x.shape[1], *shape))
+
+        def fill(starts: range) -> None:
+            for start in starts:
+                result[start : start + block] = run(np.ascontiguousarray(x[:, start : start + block].T))
+
+        starts = range(0, len(result), block)
+        threads = min(self._threads, len(starts) // 4)
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, [starts[first::threads] for first in range(threads)]))
+        else:
+            fill(starts)
+        return result

@@ -1,0 +1,118 @@
+"""Running the network in ONNX Runtime, on the device that was asked for."""
+
+import base64
+import contextlib
+import io
+import os
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import onnxruntime as ort
+from numpy.typing import NDArray
+
+from churn_service.errors import DeviceError, ModelError
+
+Floats = NDArray[np.float32]
+DeviceChoice = Literal["auto", "cuda", "cpu"]
+_CUDA = "CUDAExecutionProvider"
+
+
+@dataclass(frozen=True)
+class Device:
+    name: Literal["cuda", "cpu"]
+    reason: str
+    gpu_unusable: bool = False  # There is a GPU, and `auto` could not use it.
+
+
+class Graph:
+    """One ONNX graph with one input and one output. Any number of threads may call it at once."""
+
+    def __init__(self, content: bytes, device: str) -> None:
+        options = ort.SessionOptions()
+        # Callers spread blocks of rows over threads, which beats splitting such small products.
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every batch size ever seen.
+        options.log_severity_level = 3
+        providers: list[object] = ["CPUExecutionProvider"]
+        if device == "cuda":
+            options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+            providers = [(_CUDA, {"use_tf32": "0"})]
+        self.session = ort.InferenceSession(content, options, providers=providers, enable_fallback=0)
+        if device == "cuda" and _CUDA not in self.session.get_providers():
+            raise DeviceError("ONNX Runtime could not load its CUDA provider")
+        self._input = self.session.get_inputs()[0].name
+        self._outputs = [self.session.get_outputs()[0].name]
+
+    def __call__(self, x: Floats) -> Floats:
+        result: Floats = self.session.run(self._outputs, {self._input: x})[0]
+        return result
+
+
+class Session:
+    """The network, and its two halves: `network(x)` equals `head(parts(x).sum(axis=0))`."""
+
+    def __init__(self, content: bytes, choice: DeviceChoice) -> None:
+        self.network, self.device = _open(content, choice)
+
+    @cached_property
+    def parts(self) -> Graph:
+        """[rows, columns] to [columns, rows, width]: what each column adds to the first layer."""
+        return self._embedded("parts")
+
+    @cached_property
+    def head(self) -> Graph:
+        """[rows, width] to [rows]: the rest of the network."""
+        return self._embedded("head")
+
+    def _embedded(self, key: str) -> Graph:
+        text = self.network.session.get_modelmeta().custom_metadata_map[key]
+        return Graph(base64.b64decode(text), self.device.name)
+
+
+def gpu_present() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    return any(Path("/dev").glob("nvidia[0-9]*")) or shutil.which("nvidia-smi") is not None
+
+
+def _open(content: bytes, choice: DeviceChoice) -> tuple[Graph, Device]:
+    if choice not in ("auto", "cuda", "cpu"):
+        raise DeviceError(f"device must be auto, cuda or cpu, not {choice!r}")
+    if choice == "cuda":
+        return _open_cuda(content), Device("cuda", "cuda was asked for")
+    if choice == "cpu":
+        device = Device("cpu", "cpu was asked for")
+    elif not gpu_present():
+        device = Device("cpu", "no NVIDIA GPU was found")
+    else:
+        try:
+            return _open_cuda(content), Device("cuda", "a usable NVIDIA GPU was found")
+        except DeviceError as error:
+            device = Device("cpu", f"a GPU is present, but {error}", gpu_unusable=True)
+    try:
+        return Graph(content, "cpu"), device
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        raise ModelError(f"ONNX Runtime cannot load the network: {error}") from None
+
+
+def _open_cuda(content: bytes) -> Graph:
+    if _CUDA not in ort.get_available_providers():
+        raise DeviceError("CUDA cannot be used: this build of ONNX Runtime has no CUDA provider")
+    printed = io.StringIO()
+    with contextlib.redirect_stdout(printed):  # preload_dlls only prints the libraries that it misses.
+        ort.preload_dlls(cudnn=False)
+    try:
+        graph = Graph(content, "cuda")
+        graph(np.zeros((1, graph.session.get_inputs()[0].shape[1]), np.float32))
+    except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+        causes = [] if gpu_present() else ["no NVIDIA GPU was found"]
+        causes.append(printed.getvalue().partition("\n")[0] or str(error))
+        raise DeviceError(
+            f"CUDA cannot be used: {'; '.join(causes)}. "
+            "It needs NVIDIA driver 580 or later, and the libraries of the `cuda` extra."
+        ) from None
+    return graph

@@ -1,0 +1,58 @@
+import csv
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.processes import Server, churn
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public churn tables."""
+    if not os.environ.get("CHURN_DATA_DIR"):
+        pytest.skip("CHURN_DATA_DIR does not name a folder of public tables")
+    return Path(os.environ["CHURN_DATA_DIR"]).resolve()
+
+
+@pytest.fixture
+def customer():
+    """A customer of the bundled model."""
+    return {
+        "CreditScore": 600,
+        "Geography": "France",
+        "Gender": "Male",
+        "Age": 40,
+        "Tenure": 3,
+        "Balance": 60000,
+        "NumOfProducts": 2,
+        "HasCrCard": 1,
+        "IsActiveMember": 1,
+        "EstimatedSalary": 50000,
+    }
+
+
+@pytest.fixture(scope="session")
+def sample_csv(tmp_path_factory):
+    """2,000 synthetic, labelled customers that fit the bundled model."""
+    path = tmp_path_factory.mktemp("sample") / "customers.csv"
+    churn("sample", "--rows", 2000, "--out", path)
+    return path
+
+
+@pytest.fixture
+def customers(sample_csv):
+    """The same customers, as dicts of text."""
+    with sample_csv.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A real server process with the bundled model. Tests that count metrics start their own."""
+    with Server() as running:
+        yield running
