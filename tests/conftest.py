@@ -1,11 +1,12 @@
 import csv
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from tests.processes import Server, churn
+from tests.processes import ROOT, Server, churn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -17,6 +18,20 @@ def data_dir():
     if not os.environ.get("CHURN_DATA_DIR"):
         pytest.skip("CHURN_DATA_DIR does not name a folder of public tables")
     return Path(os.environ["CHURN_DATA_DIR"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Find an outside program by any of its names. Without it a test skips, except in CI, where it fails."""
+
+    def find(*names):
+        for name in names:
+            if path := shutil.which(name) or shutil.which(name, path=ROOT / ".tools" / "bin"):
+                return path
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        return give_up(f"{names[0]} is not installed; .ci/tools installs it")
+
+    return find
 
 
 @pytest.fixture

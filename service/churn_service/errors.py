@@ -1,5 +1,8 @@
 """Failures that a user can put right. Each carries one message that says how."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 
 class ChurnError(Exception):
     """Bad input, a bad setting or a missing resource."""
@@ -11,3 +14,26 @@ class ModelError(ChurnError):
 
 class DeviceError(ChurnError):
     """The device that was asked for cannot run the model."""
+
+
+class LimitError(ChurnError):
+    """The input is past a stated limit."""
+
+
+class Problem(NamedTuple):
+    """A warning or an error, as every interface reports it."""
+
+    code: str
+    column: str | None
+    message: str
+
+
+class RefusedError(ChurnError):
+    """Nobody in the input can be scored, for these reasons."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        super().__init__(problems)  # As the one argument, so that the error crosses processes whole.
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "; ".join(problem.message for problem in self.problems)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from churn_service.errors import Problem
 from churn_service.model import problems
-from churn_service.model.problems import Finding, Problem
+from churn_service.model.problems import Finding
 from churn_service.model.schema import CategoryColumn, Column
 from churn_service.model.values import BLANK, READERS, Cells, read_date, reader_for
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from churn_service.errors import Problem
 from churn_service.model.schema import Column, NumberColumn
 from churn_service.model.values import name_key
 
@@ -21,12 +22,6 @@ _EXPECTED = {
     "date": "a date such as 2026-01-31",
     "category": "text",
 }
-
-
-class Problem(NamedTuple):
-    code: str
-    column: str | None
-    message: str
 
 
 class Finding(NamedTuple):
