@@ -20,7 +20,9 @@ SHARE_FLOOR = 1e-4  # Keeps an empty bin from making the index infinite.
 
 def bin_labels(column: Column) -> list[str]:
     if isinstance(column, CategoryColumn):
-        return [*column.categories[:_CATEGORY_BINS], "(other)", "(blank)"]
+        # Categories are stored trimmed, so the added space cannot make a label that one of them has.
+        own = ("(other)", "(blank)")
+        return [*(name + " " * (name in own) for name in column.categories[:_CATEGORY_BINS]), *own]
     return ["(blank)", *range_labels(column.edges)]
 
 

@@ -1,5 +1,6 @@
 """Named columns in; the network's input and each customer's problems out."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from churn_service.errors import Problem
+from churn_service.errors import ChurnError, Problem
 from churn_service.model import problems
 from churn_service.model.problems import Finding
 from churn_service.model.schema import CategoryColumn, Column
@@ -25,6 +26,8 @@ def parse_as_of(text: str | None) -> AsOf:
     try:
         return date.fromisoformat(text) if text else None
     except ValueError:
+        if re.fullmatch(r"[\d ./-]+", str(text)):
+            raise ChurnError(f"the as-of date must be written like 2026-01-31, not {text}") from None
         return text
 
 
@@ -47,8 +50,7 @@ class Encoder:
 
     def needs(self, as_of: AsOf) -> list[str]:
         """The names that a customer must have."""
-        extra = isinstance(as_of, str) and self._dates and as_of not in self.names
-        return [*self.names, str(as_of)] if extra else self.names
+        return [*self.names, as_of] if isinstance(as_of, str) and as_of not in self.names else self.names
 
     def encode(self, cells: Mapping[str, Cells], as_of: AsOf = None) -> Encoded:
         """Encode equally long columns. The caller has checked that each name in `needs` is there."""

@@ -39,6 +39,8 @@ def all_absent(needed: Sequence[str], given: Iterable[object], *, hints: bool = 
     """An error for each needed name that was not given, with the nearest unused name that was."""
     names = dict.fromkeys(map(str, given))
     lacking = [name for name in needed if name not in names]
+    if not lacking:
+        return []
     for name in needed:
         names.pop(name, None)
     unused = {name_key(name[:100]): name[:100] for name in islice(names, _MAX_SPARE_NAMES if hints else 0)}

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -89,6 +90,7 @@ class Scorer:
         return self.score_encoded(self.encoder.encode_customers(customers, as_of), reasons)
 
     def score_encoded(self, encoded: Encoded, reasons: int = 0) -> Scores:
+        started = perf_counter()
         probability = self.probabilities(encoded.x)
         errors: list[Finding] = []
         warnings: list[Finding] = []
@@ -106,6 +108,7 @@ class Scorer:
         if reasons:
             scores.reasons = self.explain(encoded.x, reasons)
             scores.reasons.effect[scores.failed] = 0
+        scores.seconds = perf_counter() - started
         return scores
 
     def probabilities(self, x: Floats) -> NDArray[np.float64]:

@@ -30,6 +30,7 @@ class Scores:
     errors: list[Finding]
     x: NDArray[np.float32]  # [columns, rows], as the network saw them
     reasons: Reasons | None = None
+    seconds: float = 0  # Spent in the network, reasons included.
 
     def __len__(self) -> int:
         return len(self.probability)

@@ -25,7 +25,8 @@ _CUDA = "CUDAExecutionProvider"
 class Device:
     name: Literal["cuda", "cpu"]
     reason: str
-    gpu_unusable: bool = False  # There is a GPU, and `auto` could not use it.
+    gpu_present: bool
+    gpu_unusable: bool = False  # `auto` tried the GPU and failed.
 
 
 class Graph:
@@ -83,16 +84,16 @@ def _open(content: bytes, choice: DeviceChoice) -> tuple[Graph, Device]:
     if choice not in ("auto", "cuda", "cpu"):
         raise DeviceError(f"device must be auto, cuda or cpu, not {choice!r}")
     if choice == "cuda":
-        return _open_cuda(content), Device("cuda", "cuda was asked for")
+        return _open_cuda(content), Device("cuda", "cuda was asked for", True)
     if choice == "cpu":
-        device = Device("cpu", "cpu was asked for")
+        device = Device("cpu", "cpu was asked for", gpu_present())
     elif not gpu_present():
-        device = Device("cpu", "no NVIDIA GPU was found")
+        device = Device("cpu", "no NVIDIA GPU was found", False)
     else:
         try:
-            return _open_cuda(content), Device("cuda", "a usable NVIDIA GPU was found")
+            return _open_cuda(content), Device("cuda", "a usable NVIDIA GPU was found", True)
         except DeviceError as error:
-            device = Device("cpu", f"a GPU is present, but {error}", gpu_unusable=True)
+            device = Device("cpu", f"a GPU is present, but {error}", True, gpu_unusable=True)
     try:
         return Graph(content, "cpu"), device
     except Exception as error:  # ONNX Runtime's errors share no narrower base class.

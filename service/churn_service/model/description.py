@@ -1,0 +1,44 @@
+"""What GET /v1/model and `churn info` say about a model."""
+
+from datetime import date
+from typing import Any
+
+from pydantic import BaseModel, Field, JsonValue
+
+from churn_service.model.schema import Column, LeftOut, Target, Training
+from churn_service.model.scorer import Scorer
+
+
+class Description(BaseModel):
+    version: str
+    device: str
+    device_reason: str
+    demonstration: bool = Field(description="Whether this is the bundled model.")
+    threshold: float
+    baseline: float = Field(description="The probability that reasons start from.")
+    id_column: str | None
+    target: Target
+    columns: list[Column]
+    left_out: list[LeftOut]
+    training: Training
+    metrics: dict[str, JsonValue] | None = Field(description="Hold-out figures; null without a hold-out.")
+    example: dict[str, Any] = Field(description="A synthetic customer, with dates that suit today.")
+
+
+def describe(scorer: Scorer) -> Description:
+    metadata = scorer.metadata
+    example = dict(metadata.reference.customers[0])
+    for column in metadata.columns:
+        if column.kind == "date" and example[column.name]:
+            age = metadata.reference.as_of - date.fromisoformat(str(example[column.name]))
+            example[column.name] = (date.today() - age).isoformat()
+    stored = ("version", "id_column", "target", "columns", "left_out", "training", "metrics")
+    return Description(
+        **{name: getattr(metadata, name) for name in stored},
+        device=scorer.device.name,
+        device_reason=scorer.device.reason,
+        demonstration=scorer.demonstration,
+        threshold=scorer.threshold,
+        baseline=scorer.baseline,
+        example=example,
+    )
