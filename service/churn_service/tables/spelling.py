@@ -1,0 +1,182 @@
+"""Numbers and dates as people write them. Each column is read by one convention for the whole file.
+
+Like the model's own readers, these give floats: `BLANK` for nothing, and NaN for text that cannot be read.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from churn_service.errors import ChurnError
+from churn_service.model.values import BLANK, INVALID, READERS, read_date
+from churn_service.tables.columns import as_text, holds_text, to_cells
+from churn_service.tables.source import RawColumn
+
+Floats = NDArray[np.float64]
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|BRL|SEK|NOK|DKK|PLN|kr\.?|zł)"
+_SPACE = r"\s\x{a0}\x{202f}\x{2009}"
+# What is rewritten before a number is parsed: currency signs, accountants' negatives, percentages.
+_TIDYING = [
+    ("\N{MINUS SIGN}", "-"),
+    (r"^\((.*)\)$", r"-\1"),
+    (rf"^([-+]?){_CURRENCY}[{_SPACE}]*([-+(]?[\d.,])", r"\1\2"),
+    (rf"(\d)[{_SPACE}]*{_CURRENCY}$", r"\1"),
+    (r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2"),
+    (rf"(\d)[{_SPACE}]*%$", r"\1e-2"),
+]
+_TIME = r"(?i)(?:T|,? +)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$"
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH = {name[:size]: n for n, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(\d{1,4}|[a-z]+)(?:st|nd|rd|th)?([-/., ]+)(\d{1,2}|[a-z]+)(?:st|nd|rd|th)?[-/., ]+(\d{1,4})",
+    re.ASCII,
+)
+_YEARS_AHEAD = 20  # A two-digit year is at most this far in the future.
+
+
+def _numbers(text: Any, mark: str) -> Floats:
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            text[:100].cast(pa.float64())  # A cast that fails in every cell is slow, so try a few first.
+            return _floats(text.cast(pa.float64()))
+    if pc.any(pc.match_substring_regex(text, r"[^-+\d.,]|-$")).as_py():
+        for pattern, replacement in _TIDYING:
+            text = pc.replace_substring_regex(text, pattern, replacement)
+    point, group = re.escape(mark), rf"[{',' if mark == '.' else '.'}'\x{{2019}}{_SPACE}]"
+    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
+    valid = pc.match_substring_regex(text, rf"^[-+]?(?:{digits}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?$")
+    plain = pc.replace_substring(pc.replace_substring_regex(text, group, ""), ",", ".")
+    return _floats(pc.if_else(valid, plain, "nan").cast(pa.float64()))
+
+
+def _floats(numbers: Any) -> Floats:
+    values: Floats = numbers.fill_null(BLANK).to_numpy(zero_copy_only=False, writable=True)
+    return values
+
+
+def _dates(text: Any, order: str) -> Floats:
+    if "%" not in order:
+        with suppress(pa.ArrowInvalid):
+            text[:100].cast(pa.date32())
+            return _floats(text.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()))
+    if not re.search("%[HIMSTXc]", order):
+        text = pc.replace_substring_regex(text, _TIME, "")
+    coded = text.dictionary_encode(null_encoding="encode")
+    days = [BLANK if cell is None else _day(cell, order) for cell in coded.dictionary.to_pylist()]
+    return np.array(days, np.float64).take(coded.indices.to_numpy())
+
+
+@lru_cache(2**17)
+def _day(text: str, order: str) -> float:
+    """`order` is a strptime format, or says how three small numbers are ordered: dmy, mdy or ymd."""
+    if "%" in order:
+        try:
+            return read_date(datetime.strptime(text, order))
+        except ValueError:  # One file may hold ISO dates in other columns.
+            return read_date(text)
+    if not (found := _DATE.fullmatch(text.lower())):
+        return read_date(text)
+    first, separator, second, third = found.groups()
+    if first.isalpha():
+        order = "mdy"
+    elif len(first) == 4:
+        order = "ymd"
+    elif second.isalpha():
+        order = "dmy"
+    elif order == "ymd" and (separator != "-" or len(third) > 2):
+        return INVALID
+    parts = dict(zip(order, (first, second, third), strict=True))
+    try:
+        year = int(parts["y"])
+        if len(parts["y"]) == 2:
+            latest = date.today().year + _YEARS_AHEAD
+            year = latest - (latest - year) % 100
+        day = date(year, _MONTH.get(parts["m"]) or int(parts["m"]), int(parts["d"]))
+    except ValueError:
+        return INVALID
+    return read_date(day) if len(parts["y"]) in (2, 4) else INVALID
+
+
+@dataclass(frozen=True)
+class Spelling:
+    kind: str
+    conventions: tuple[str, ...]
+    parse: Callable[[Any, str], Floats]
+    doubt: str
+
+    def evidence(self, column: RawColumn) -> str | None:
+        """The convention under which more of the column can be read than under any other."""
+        text = pc.unique(written(column))
+        counts = {c: int(np.isfinite(self.parse(text, c)).sum()) for c in self.conventions}
+        best = [convention for convention, count in counts.items() if count == max(counts.values())]
+        return best[0] if len(best) == 1 else None
+
+    def settle(self, columns: Mapping[Any, RawColumn]) -> dict[Any, str | None]:
+        """A column that shows no convention of its own takes the one that the others agree on."""
+        own = {key: self.evidence(column) for key, column in columns.items()}
+        shown = set(filter(None, own.values()))
+        return {key: found or (min(shown) if len(shown) == 1 else None) for key, found in own.items()}
+
+    def read(
+        self, column: RawColumn, name: str, convention: Callable[[], str | None], commas: bool
+    ) -> Floats:
+        """`convention` is asked only if the cells need it. `commas`: 1.234 might be over a thousand."""
+        if not (isinstance(column, list) or holds_text(column)):
+            return np.array(READERS[self.kind](to_cells(column)), np.float64)
+        text = written(column)
+        plain = r"^[-+]?\d+$" if self.kind == "number" else r"^\d{4}-\d\d-\d\d$"
+        if pc.all(pc.match_substring_regex(text, plain), min_count=0).as_py():
+            values = self.parse(text, self.conventions[0])
+        elif settled := convention():
+            values = self.parse(text, settled)
+        else:
+            values = self._agreed(text, name, commas)
+        if isinstance(column, list):  # Cells that came as numbers or dates need no reading.
+            typed = np.asarray(READERS[self.kind]([None if isinstance(c, str) else c for c in column]))
+            values = np.where(typed == BLANK, values, typed)
+        return values
+
+    def _agreed(self, text: Any, name: str, commas: bool) -> Floats:
+        readings = np.array([self.parse(text, convention) for convention in self.conventions])
+        low: Floats = np.fmin.reduce(readings)
+        for row in np.flatnonzero(low < np.fmax.reduce(readings)).tolist():
+            cell = text[row].as_py()
+            if commas or self.kind == "date" or "," in cell:
+                raise ChurnError(f"Column {name!r} is ambiguous: {cell!r} {self.doubt}")
+            low[row] = readings[0, row]
+        return low
+
+
+def written(column: RawColumn) -> Any:
+    """The cells that are text, trimmed. Blanks and all other cells are null."""
+    if isinstance(column, list):
+        column = [cell if isinstance(cell, str) else None for cell in column]
+    elif not holds_text(column):
+        return pa.nulls(len(column), pa.string())
+    text = pc.utf8_trim_whitespace(as_text(column))
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+NUMBERS = Spelling(
+    "number",
+    (".", ","),
+    _numbers,
+    "may hold a decimal mark or a thousands separator. Name the decimal mark: --decimal . or --decimal ,",
+)
+DATES = Spelling(
+    "date",
+    ("dmy", "mdy", "ymd"),
+    _dates,
+    "may have the day or the month first. Say which with --date-format, such as %d/%m/%Y or %m/%d/%Y.",
+)

@@ -1,0 +1,158 @@
+"""Writing a table in the format that its name asks for."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime
+from functools import partial
+from itertools import chain
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+from pydantic_core import to_json
+
+from churn_service.errors import ChurnError, LimitError
+from churn_service.tables.columns import as_text, cell_text, holds_text, whole
+from churn_service.tables.destination import Destination
+from churn_service.tables.files import Location
+
+MAX_SHEET_ROWS = 1_048_575
+# A spreadsheet runs text that starts like this, unless it is a plain number such as +447900.
+_FORMULA = r"^[\t\r]|^\s*[-+=@]"
+_PLAIN_NUMBER = r"^ *[-+][\d., ]*([eE][-+]?\d+)?$"
+_SUSPECT = np.isin(np.arange(256), list(b"\t\r\n -+=@"))
+_PERCENTAGE = re.compile(r"probability|reason_\d+_effect")
+
+# Like `map`, in order; the batch job passes one that uses its threads.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+
+def write_table(table: Any, destination: Location) -> None:
+    """Write an Arrow table, or an iterable of them as one, whole or not at all."""
+    write_tables([table] if isinstance(table, pa.Table) else table, Destination(destination))
+
+
+def write_tables(tables: Iterable[Any], destination: Destination, mapper: Mapper = map) -> None:
+    """Write one table or more as one. If `tables` raises, nothing is published."""
+    with destination.publishing() as file:
+        rest = iter(tables)
+        first = next(rest)
+        tables = chain([first], rest)
+        if destination.format == "parquet":
+            _write_parquet(tables, first.schema, file)
+        elif destination.format == "xlsx":
+            _write_workbook(tables, first.column_names, file)
+        else:
+            is_csv, delimiter = destination.format == "csv", destination.delimiter
+            lines = partial(csv_rows, delimiter=delimiter) if is_csv else _json_lines
+            pack: Callable[[bytes], bytes] = partial(gzip.compress, compresslevel=3)
+            pack = pack if destination.gzipped else lambda data: data
+            if is_csv:
+                file.write(pack(csv_header(first.column_names, delimiter)))
+            for data in mapper(lambda table: pack(lines(table)), tables):
+                file.write(data)
+
+
+def csv_header(names: list[str], delimiter: str = ",") -> bytes:
+    line = io.StringIO()
+    safe = _defused(pa.array(names, pa.string())).to_pylist()
+    csv.writer(line, delimiter=delimiter).writerow(safe)
+    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+
+
+def csv_rows(table: Any, delimiter: str = ",") -> Any:
+    columns = [whole(column) for column in table.columns]
+    safe = pa.table(
+        [c if pa.types.is_primitive(c.type) else _defused(as_text(c)) for c in columns], table.column_names
+    )
+
+    def written(quoting: str) -> Any:
+        sink = pa.BufferOutputStream()
+        options = arrow_csv.WriteOptions(
+            include_header=False, batch_size=8192, delimiter=delimiter, quoting_style=quoting
+        )
+        arrow_csv.write_csv(safe, sink, options)
+        return sink.getvalue()
+
+    try:
+        return written("none")
+    except pa.ArrowInvalid:  # A cell needs quotes, and Arrow then puts them round all text.
+        return written("needed")
+
+
+def _defused(text: Any) -> Any:
+    """An apostrophe before whatever a spreadsheet would run as a formula."""
+    _, offsets, data = text.buffers()
+    if text.null_count == len(text) or not data:
+        return text
+    starts = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset)
+    if not _SUSPECT.take(np.frombuffer(data, np.uint8).take(starts, mode="clip")).any():
+        return text  # Looking at first bytes is many times faster than the patterns.
+    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _PLAIN_NUMBER))
+    return pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def _json_lines(table: Any) -> bytes:
+    return b"".join(to_json(row, inf_nan_mode="null", bytes_mode="hex") + b"\n" for row in table.to_pylist())
+
+
+def _write_parquet(tables: Iterable[Any], schema: Any, file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    # Ids and probabilities seldom repeat, and trying a dictionary on them is most of the cost of writing.
+    repeating = [name for name in schema.names[1:] if holds_text(schema.field(name))]
+    with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+        for table in tables:
+            try:
+                writer.write_table(table if table.schema == schema else table.cast(schema))
+            except pa.ArrowInvalid as error:
+                raise ChurnError(f"A column's type differs between the input's files: {error}") from None
+
+
+def _write_workbook(tables: Iterable[Any], names: list[str], file: BinaryIO) -> None:
+    import tempfile
+
+    import xlsxwriter
+
+    held = []
+    for table in tables:  # Rows are slow to write, so know first that they fit and will be published.
+        held.append(table)
+        if sum(map(len, held)) > MAX_SHEET_ROWS:
+            raise LimitError(f"A sheet holds {MAX_SHEET_ROWS:,} rows. Write CSV or Parquet, or use --top.")
+    content = io.BytesIO()
+    options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
+    with tempfile.TemporaryDirectory() as scratch:
+        book = xlsxwriter.Workbook(
+            content, options | {"tmpdir": scratch, "default_date_format": "yyyy-mm-dd"}
+        )
+        sheet = book.add_worksheet("Customers")
+        bold, percent = book.add_format({"bold": True}), book.add_format({"num_format": "0.0%"})
+        styles = {"expected_loss": book.add_format({"num_format": "#,##0.00"})}
+        formats = [percent if _PERCENTAGE.fullmatch(name) else styles.get(name) for name in names]
+        for j, name in enumerate(names):
+            cells = [] if formats[j] else as_text(whole(held[0][j][:1000])).drop_null().to_pylist()
+            sheet.set_column(j, j, min(60, max(map(len, [name, *cells])) + 4))
+            sheet.write_string(0, j, name, bold)
+        row = 0
+        for table in held:
+            for values in zip(*(column.to_pylist() for column in table.columns), strict=True):
+                row += 1
+                for j, value in enumerate(values):
+                    if value is not None and _write_cell(sheet, row, j, value, formats[j]):
+                        raise LimitError(f"A cell of {names[j]!r} is too long for a workbook.")
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, row, len(names) - 1)
+        book.close()
+    file.write(content.getbuffer())
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: object, style: Any) -> Any:
+    """Text is never a formula or a link, and a spreadsheet keeps only 15 digits of a number."""
+    if isinstance(value, float | date | datetime) or (isinstance(value, int) and abs(value) < 10**15):
+        return sheet.write(row, column, value, style)
+    return sheet.write_string(row, column, cell_text(value))
