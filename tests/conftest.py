@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests import mixed
 from tests.processes import ROOT, Server, churn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -70,4 +71,25 @@ def customers(sample_csv):
 def server():
     """A real server process with the bundled model. Tests that count metrics start their own."""
     with Server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def mixed_model(tmp_path_factory):
+    """A small trained model with a column of every kind. `tests.mixed` describes its customers."""
+    from churn_training import train
+
+    folder = tmp_path_factory.mktemp("mixed")
+    with (folder / "customers.csv").open("w", newline="") as file:
+        rows = mixed.table(1500)
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    train(folder / "customers.csv", out=folder / "model", hidden=(8, 4), as_of=mixed.AS_OF, quiet=True)
+    return folder / "model"
+
+
+@pytest.fixture(scope="session")
+def mixed_server(mixed_model):
+    with Server("--model", mixed_model) as running:
         yield running

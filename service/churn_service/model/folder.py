@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from churn_service.errors import ModelError
+from churn_service.model.drift import SCORE_EDGES, bin_labels
 from churn_service.model.schema import FORMAT_VERSION, Metadata, model_version
 
 NETWORK_FILE = "model.onnx"
@@ -53,6 +54,9 @@ def read_folder(folder: Path) -> tuple[Metadata, bytes]:
             f"{folder / METADATA_FILE} is damaged: its columns no longer match its version, "
             "so it would not give the expected scores."
         )
+    bins = [len(SCORE_EDGES) + 1, *(len(bin_labels(column)) for column in metadata.columns)]
+    if bins != [len(shares) for shares in (metadata.shares.score, *metadata.shares.columns)]:
+        raise ModelError(f"{folder / METADATA_FILE} is damaged: its shares do not fit its drift bins.")
     return metadata, network
 
 

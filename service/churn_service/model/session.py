@@ -37,7 +37,7 @@ class Graph:
         # Callers spread blocks of rows over threads, which beats splitting such small products.
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every batch size ever seen.
-        options.log_severity_level = 3
+        options.log_severity_level = 4  # Every error is raised as well.
         providers: list[object] = ["CPUExecutionProvider"]
         if device == "cuda":
             options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
@@ -103,6 +103,7 @@ def _open(content: bytes, choice: DeviceChoice) -> tuple[Graph, Device]:
 def _open_cuda(content: bytes) -> Graph:
     if _CUDA not in ort.get_available_providers():
         raise DeviceError("CUDA cannot be used: this build of ONNX Runtime has no CUDA provider")
+    ort.set_default_logger_severity(4)  # Failures are raised below; its own lines would break a JSON log.
     printed = io.StringIO()
     with contextlib.redirect_stdout(printed):  # preload_dlls only prints the libraries that it misses.
         ort.preload_dlls(cudnn=False)
