@@ -1,0 +1,52 @@
+"""Generated tables of gym members, and the decisions that training takes about them."""
+
+from datetime import date
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+
+from churn_training.selection import select
+from churn_training.settings import read_settings
+from churn_training.study import study_table
+
+FEATURES = ["visits", "fee", "plan", "has_locker"]
+
+
+def members(rows=1000, seed=0, rate=0.25):
+    """Columns by name. Few visits, a high fee and the monthly plan make a member leave."""
+    rng = np.random.default_rng(seed)
+    visits, fee = rng.poisson(8, rows), rng.normal(50, 12, rows).round(2)
+    plan = rng.choice(["Monthly", "Annual", "Student"], rows, p=[0.5, 0.3, 0.2])
+    risk = -0.4 * visits + 0.06 * fee + 1.2 * (plan == "Monthly") + rng.logistic(size=rows)
+    return {
+        "visits": visits,
+        "fee": fee,
+        "plan": plan,
+        "has_locker": rng.integers(2, size=rows),
+        "churned": (risk > np.quantile(risk, 1 - rate)).astype(int),
+    }
+
+
+def days(offsets, start=date(2024, 1, 1)):
+    return np.datetime64(start) + np.asarray(offsets).astype("timedelta64[D]")
+
+
+def blanked(values, blank):
+    return pa.array(values, mask=np.asarray(blank, bool))
+
+
+def decide(table, **options):
+    """Everything that is settled before a network is fitted."""
+    said = []
+    study = study_table(
+        pa.table(table) if isinstance(table, dict) else table, read_settings(options), said.append
+    )
+    selection = select(study, study.training, plain=False)
+    return SimpleNamespace(
+        study=study,
+        selection=selection,
+        columns={column.name: column for column in selection.columns},
+        left_out={entry.column: entry.reason for entry in selection.left_out},
+        said="\n".join(said + selection.decisions()),
+    )

@@ -1,0 +1,122 @@
+"""A table's columns as training studies them: one array of floats each, read by the scorer's own rules."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from churn_service.errors import ChurnError
+from churn_service.model.problems import all_absent
+from churn_service.model.schema import Kind
+from churn_service.model.values import FLAGS, Cells, Coded, category_key, name_key
+from churn_service.tables.columns import whole
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+_LARGEST = 1e100  # Beyond this a column's variance would overflow.
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal", "postalcode"}
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    kind: Kind
+    values: Floats  # A number, a count of days, or a position in `labels`. NaN is blank.
+    labels: Sequence[str] = ()
+    unreadable: int = 0  # Cells that were neither blank nor of this kind, and now count as blank.
+
+    def take(self, rows: Ints | Flags) -> Self:
+        return replace(self, values=self.values[rows])
+
+    @property
+    def filled(self) -> Floats:
+        return self.values[~np.isnan(self.values)]
+
+    @cached_property
+    def distinct(self) -> Floats:
+        return np.unique(self.filled)
+
+    @cached_property
+    def whole(self) -> bool:
+        return bool((self.distinct % 1 == 0).all())
+
+    def codes(self) -> Ints:
+        """Each row's position in `distinct`. Blanks come last."""
+        return np.unique(self.values, return_inverse=True)[1]
+
+    def show(self, value: float) -> str:
+        if self.kind == "category":
+            return self.labels[int(value)]
+        return str(np.datetime64(int(value), "D")) if self.kind == "date" else f"{value:.12g}"
+
+    def cells(self) -> Cells:
+        """The column as the encoder takes it."""
+        blank = np.isnan(self.values)
+        if self.kind == "category":
+            return Coded([*self.labels, None], np.where(blank, len(self.labels), self.values).astype(np.intp))
+        if self.kind == "date":
+            return self.values.astype("datetime64[D]")
+        return np.ma.MaskedArray(self.values, blank)
+
+
+def words(name: str) -> list[str]:
+    """The words of a column's name: `customerID_2` has customer, id and 2."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+def find_name(given: str, names: Iterable[str], flag: str) -> str:
+    """The table's own spelling of a column that a flag names."""
+    known = {name_key(name): name for name in names}
+    if name_key(given) not in known:
+        raise ChurnError(f"{flag} must name a column: {all_absent([given], known.values())[0].message}.")
+    return known[name_key(given)]
+
+
+def read_field(name: str, column: pa.ChunkedArray) -> Field:
+    """`column` is float64, bool, date32 or string, as `read_table` gives it."""
+    if pa.types.is_string(column.type):
+        return _categories(name, column)
+    is_date = pa.types.is_date(column.type)
+    values = (column.cast(pa.int32()) if is_date else column).cast(pa.float64()).to_numpy()
+    usable = np.abs(values) < _LARGEST
+    kind: Kind = "date" if is_date else "boolean" if np.isin(values[usable], (0, 1)).all() else "number"
+    unreadable = len(values) - column.null_count - int(usable.sum())
+    field = Field(name, kind, np.where(usable, values + 0.0, np.nan), unreadable=unreadable)
+    if kind == "number" and _CODE_WORDS.intersection(words(name)[-1:]) and field.whole:
+        return _categories(name, column)  # Store 12 is not twice store 6.
+    return field
+
+
+def distinct_cells(column: pa.ChunkedArray) -> tuple[list[Any], Ints]:
+    """A column's distinct values, None among them if it has blanks, and each row's position there."""
+    coded = whole(column).dictionary_encode(null_encoding="encode")
+    cells = [cell if cell == cell else None for cell in coded.dictionary.to_pylist()]  # NaN is blank.
+    return cells, coded.indices.to_numpy().astype(np.intp)
+
+
+def spelling(value: object) -> str:
+    """A category or a label as it is stored and shown."""
+    return " ".join(value.split()) if isinstance(value, str) else category_key(value)
+
+
+def _categories(name: str, column: pa.ChunkedArray) -> Field:
+    cells, codes = distinct_cells(column)
+    counts = np.bincount(codes, minlength=len(cells))
+    keys: list[Any] = list(map(category_key, cells))
+    if all(key in FLAGS for key in keys if key):  # Y, yes and true are one answer.
+        keys = [FLAGS.get(key, "") for key in keys]
+    labels: list[str] = []
+    position: dict[object, float] = {"": np.nan}
+    for index in np.argsort(-counts, kind="stable").tolist():  # The commonest spelling stands for the rest.
+        if keys[index] not in position:
+            position[keys[index]] = len(labels)
+            labels.append(spelling(cells[index]))
+    return Field(name, "category", np.array([position[key] for key in keys], np.float64)[codes], labels)

@@ -1,0 +1,56 @@
+"""Synthetic, labelled bank customers, for trying the product without a table of your own."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+_BATCH = 100_000
+_COUNTRIES = pa.array(["France", "Germany", "Spain"])
+_GENDERS = pa.array(["Male", "Female"])
+_SURNAMES = pa.array([f"Sample-{number:04}" for number in range(3000)])
+_RISK_BY_PRODUCTS = np.array([0.0, -1.5, 2.7, 5.0])
+
+
+def sample_batches(rows: int, seed: int = 0) -> Iterator[pa.Table]:
+    """`rows` customers, a batch at a time. The same arguments give the same customers."""
+    rng = np.random.default_rng(seed)
+    for start in range(0, rows, _BATCH):
+        yield _customers(rng, start, min(_BATCH, rows - start))
+
+
+def _customers(rng: np.random.Generator, start: int, n: int) -> pa.Table:
+    country = rng.choice(3, n, p=[0.5, 0.25, 0.25])
+    german, female, active = country == 1, rng.random(n) < 0.455, rng.random(n) < 0.515
+    older = rng.random(n) < 0.15
+    age = np.where(older, rng.normal(56, 9.5, n), rng.normal(36.2, 7, n)).clip(18, 88).round()
+    score = rng.normal(651, 97, n).clip(350, 850).round()
+    funded = german | (rng.random(n) < 0.52)
+    balance = funded * rng.normal(119_800, 30_000, n).clip(5000, 230_000).round(2)
+    products = 1 + (rng.random(n) < np.where(funded, 0.32, 0.74))
+    products = np.where(rng.random(n) < 0.033, 3 + (rng.random(n) < 0.18), products)
+
+    # Risk peaks in the fifties, most of all for inactive customers, and with three or more products.
+    midlife = np.exp(-(((age - 56) / 13) ** 2))
+    risk = -2.05 + midlife * np.where(active, 2.3, 3.9) + _RISK_BY_PRODUCTS[products - 1]
+    risk += 0.95 * german + 0.5 * female - 0.55 * active - (score - 651) / 1500
+    risk += np.where(products == 1, -0.75, 0.55) * funded + 0.2
+    number = np.arange(start + 1, start + n + 1)
+    return pa.table(
+        {
+            "RowNumber": number,
+            "CustomerId": 900_000_000 + number,
+            "Surname": _SURNAMES.take(rng.integers(len(_SURNAMES), size=n)),
+            "CreditScore": score.astype(np.int64),
+            "Geography": _COUNTRIES.take(country),
+            "Gender": _GENDERS.take(female.astype(np.int8)),
+            "Age": age.astype(np.int64),
+            "Tenure": rng.uniform(0.1, 10, n).round().astype(np.int64),
+            "Balance": balance,
+            "NumOfProducts": products,
+            "HasCrCard": (rng.random(n) < 0.705).astype(np.int64),
+            "IsActiveMember": active.astype(np.int64),
+            "EstimatedSalary": rng.uniform(100, 199_900, n).round(2),
+            "Exited": (rng.logistic(size=n) < risk).astype(np.int64),
+        }
+    )

@@ -1,0 +1,112 @@
+"""Choosing the features. Only the rows that the network will learn from have a say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from churn_service.errors import ChurnError
+from churn_service.model.schema import CategoryColumn, Column, LeftOut
+from churn_training.columns import MIN_CUSTOMERS, common_categories, fit_column
+from churn_training.fields import Field, Flags, Ints
+from churn_training.identifiers import identify
+from churn_training.leaks import STRONG, beats_chance, leak, strength
+from churn_training.split import fold_numbers
+from churn_training.study import Study
+
+LEAK = "a leak: "
+_FOLDS = 5
+_MANY_CATEGORIES = 100
+_KINDS = {"number": "a number", "boolean": "a flag", "date": "a date, as days from the as-of date"}
+
+
+@dataclass(frozen=True)
+class Selection:
+    fields: list[Field]  # The features, with all the table's rows.
+    columns: list[Column]
+    left_out: list[LeftOut]
+    strong: dict[str, float]  # Features that predict suspiciously well alone, with their AUC.
+
+    def decisions(self) -> list[str]:
+        pairs = zip(self.columns, self.fields, strict=True)
+        return [
+            *(f"Using {column.name}: {describe_column(column)}{_slips(field)}." for column, field in pairs),
+            *(f"Leaving out {entry.column}: {entry.reason}." for entry in self.left_out),
+            "Change these with --use, --drop and --categorical.",
+        ]
+
+
+def select(study: Study, rows: Ints, *, plain: bool) -> Selection:
+    churned, groups, originals = study.churned[rows], study.groups[rows], study.originals[rows]
+    folds = fold_numbers(groups, churned, _FOLDS, 0)
+    chosen = Selection([], [], [], {})
+    for whole in study.fields:
+        field, forced = whole.take(rows), whole.name in study.forced
+        reason = None if forced else study.set_aside.get(field.name) or _no_feature(field, originals)
+        auc = 0.5 if reason else strength(field, churned, folds)
+        if not reason and not forced:
+            given_away = leak(field, auc, churned, study.target.column)
+            reason = LEAK + given_away if given_away else _too_thin(field, auc, churned, groups)
+            if not given_away and field.name in study.undated:
+                reason = "a date, which is used only with --as-of, the day that dates count from"
+        if reason:
+            chosen.left_out.append(LeftOut(column=field.name, reason=reason))
+            continue
+        if not (common_categories(field, groups) if field.kind == "category" else len(field.distinct)):
+            raise ChurnError(f"--use {field.name}: no value of it is shared by {MIN_CUSTOMERS} customers.")
+        chosen.fields.append(whole)
+        chosen.columns.append(fit_column(field, groups, plain=plain))
+        if auc >= STRONG:
+            chosen.strong[field.name] = auc
+    if not chosen.columns:
+        reasons = "; ".join(f"{entry.column} is {entry.reason}" for entry in chosen.left_out[:20])
+        raise ChurnError(f"No column is left to learn from: {reasons}. Keep one with --use.")
+    return chosen
+
+
+def describe_column(column: Column) -> str:
+    if isinstance(column, CategoryColumn):
+        pooled = f", and rare ones pooled ({_rows(column.unseen_share)})" if column.unseen_share else ""
+        text = f"{len(column.categories):,} categories{pooled}"
+    else:
+        text = _KINDS[column.kind]
+    return text + (f", blank in {_rows(column.blank_share)}" if column.blank_share else "")
+
+
+def _rows(share: float) -> str:
+    return f"{share:.1%} of rows" if share >= 0.001 else "under 0.1% of rows"
+
+
+def _slips(field: Field) -> str:
+    if not field.unreadable:
+        return ""
+    return (
+        f". {field.unreadable:,} cells are not {field.kind}s and count as blank here; "
+        "scoring refuses such cells, so leave them empty"
+    )
+
+
+def _no_feature(field: Field, originals: Flags) -> str | None:
+    if not len(field.distinct):
+        return "empty"
+    if len(field.distinct) == 1 and not np.isnan(field.values).any():
+        return "constant"
+    if field.kind == "number" and field.whole and len(field.distinct) > 2:
+        year, month, day = field.distinct // 10_000, field.distinct // 100 % 100, field.distinct % 100
+        if ((abs(year - 2000) < 100) & (abs(month - 6.5) < 6) & (abs(day - 16) < 16)).all():
+            return "a date written as a number; write it as 2026-01-31 to use it"
+    return identify(field.take(originals))
+
+
+def _too_thin(field: Field, auc: float, churned: Flags, groups: Ints) -> str | None:
+    """Why too few customers share a column's values for the network to learn from them."""
+    if len(field.filled) < MIN_CUSTOMERS:
+        return "nearly empty"
+    if field.kind != "category":
+        return None
+    common = common_categories(field, groups)
+    scattered = len(field.distinct) > _MANY_CATEGORIES or np.isin(field.filled, common).mean() < 0.5
+    if not common:
+        return f"names, codes or free text: no value is shared by {MIN_CUSTOMERS} customers"
+    if scattered and not beats_chance(auc, churned):
+        return f"names, codes or free text: its {len(field.distinct):,} values say nothing about churn"
+    return None
