@@ -60,7 +60,8 @@ def _text_size(text: Any) -> int:
     if not pa.types.is_dictionary(text.type):
         return int(abs(text_sizes(text).astype("int64")).sum())
     sizes = abs(text_sizes(text.dictionary).astype("int64"))
-    return int(sizes.sum() + len(sizes) + sizes[text.indices.drop_null().to_numpy().astype("int64")].sum())
+    text.indices.validate(full=True)
+    return int(sizes.sum() + len(sizes) + pa.array(sizes).take(text.indices).drop_null().to_numpy().sum())
 
 
 def _measure(body: bytes, max_rows: int) -> None:

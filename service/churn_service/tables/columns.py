@@ -73,7 +73,10 @@ def to_cells(column: Any) -> Cells:
     if len(distinct) > len(column):  # Categories that no row of this slice has would cost the most.
         return to_cells(decoded(column))
     codes = codes.cast(pa.int64()).fill_null(len(distinct)) if codes.null_count else codes
-    return Coded([*distinct.to_pylist(), None], codes.to_numpy())
+    return Coded(
+        [*(distinct.cast(pa.string()) if holds_text(distinct) else distinct).to_pylist(), None],
+        codes.to_numpy(),
+    )
 
 
 def as_text(column: RawColumn) -> Any:

@@ -30,7 +30,7 @@ _TYPES = {"number": pa.float64(), "boolean": _CODED, "category": _CODED}
 class Delimited:
     def __init__(self, file: File, options: ReadOptions, expected: Collection[str]) -> None:
         self._file, self._options = file, options
-        head, _ = next(runs(file, options.encoding, line_end))
+        head, share = next(runs(file, options.encoding, line_end))
         lines = list(islice(_lines(head), HEAD_ROWS + (options.header_row or 0)))
         # The delimiter is the one under which the header is found. Sniffers go by the rows, and are
         # misled by titles, decimal commas and a single ragged row.
@@ -45,7 +45,7 @@ class Delimited:
         check_header(header, options.header_row)
         self.names = _fitted(header.names, rows[header.row + 1 :])
         check_width(len(self.names))
-        self.plain = self.delimiter == "," and b'"' not in head  # So no number there holds a comma.
+        self.has_no_commas = self.delimiter == "," and share == 1 and b'"' not in head  # In any cell.
         self._header_row = header.row
         self._start = len("".join(lines[: ends[header.row]]).encode())
 

@@ -22,6 +22,7 @@ _ABANDONED_SECONDS = 24 * 3600
 
 class Destination:
     def __init__(self, location: Location) -> None:
+        self._store: Any  # None for the pipe.
         self._store, self.path = (None, "-.csv") if location == PIPE else locate(location)
         name = (self.path if self._store is None or "://" in str(location) else str(location)).lower()
         self._is_folder = self._store is not None and (

@@ -9,6 +9,7 @@ from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Prediction, Scores
 from churn_service.tables.arrow_stream import check_rows, read_stream
 from churn_service.tables.files import File
+from churn_service.tables.header import HEAD_ROWS
 from churn_service.tables.reader import Reader, naming
 from churn_service.tables.results import Layout
 from churn_service.tables.source import DEFAULTS, ReadOptions
@@ -31,7 +32,8 @@ def score_body(
     layout = Layout(scorer, as_of, reasons=reasons)
     if format == "csv":
         if len(body) > max_rows * _LINES_PER_ROW:
-            check_rows(max(body.count(b"\n"), body.count(b"\r")) // _LINES_PER_ROW, max_rows + 100)
+            lines = max(body.count(b"\n"), body.count(b"\r")) - HEAD_ROWS
+            check_rows(lines // _LINES_PER_ROW, max_rows)
         source = File("", "csv", len(body), bytes(body))
     else:
         with naming(""):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Scores
 from churn_service.model.values import BLANK, Cells, Coded
 from churn_service.tables.columnar import Frame, Parquet
-from churn_service.tables.columns import as_given, holds_text, longest, to_cells
+from churn_service.tables.columns import as_given, as_text, holds_text, longest, to_cells
 from churn_service.tables.delimited import Delimited
 from churn_service.tables.files import File, input_files
 from churn_service.tables.header import match_names
@@ -27,6 +28,8 @@ from churn_service.tables.json_lines import JsonLines
 from churn_service.tables.source import DEFAULTS, Block, RawColumn, ReadOptions, Source, Wanted, check_cell
 from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling
 
+_FIRST_ROWS = 2_000
+_NO_MARK = "\x01"  # With this as the decimal mark, only whole numbers parse.
 _FLAG_WITH_COMMA = re.compile(r"\s*([01]),0+\s*")
 
 
@@ -37,6 +40,7 @@ class Request:
     kinds: Mapping[str, Kind]  # Read as cells.
     given: Sequence[str] = ()  # Passed on as they are.
     optional: Sequence[str] = ()  # The same, if the table has them.
+    settled: bool = False  # By an earlier file of the same folder, which later ones must match.
 
 
 @dataclass
@@ -129,9 +133,10 @@ class Reader:
         if not self._positions.keys() >= set(needed):
             used = set(self._positions.values())
             spare = [name for j, name in enumerate(self._names) if j not in used]
-            raise RefusedError(all_absent(needed, [*self._positions, *spare]))
+            absent = RefusedError(all_absent(needed, [*self._positions, *spare]))
+            raise ChurnError(f"{self._path}: {absent}") if request.settled else absent
         present = [name for name in request.optional if name in self._positions]
-        self.request = Request(request.kinds, [*request.given, *present])
+        self.request = Request(request.kinds, [*request.given, *present], settled=True)
         self._told = {"number": options.decimal, "date": options.date_format}
         self._settled: dict[str, dict[int, str | None]] = {}
 
@@ -154,22 +159,24 @@ class Reader:
         """The mark that lets the CSV parser convert every number column itself."""
         if not isinstance(self._source, Delimited):
             return None
-        if self._told["number"] or self._source.plain:
+        if self._told["number"] or self._source.has_no_commas:
             return self._told["number"] or "."
-        marks = set(self._settle(NUMBERS).values())
-        return marks.pop() if len(marks) == 1 else None
+        marks = set(self._settle(NUMBERS, blocks=1).values())
+        return None if len(marks) != 1 else marks.pop() or _NO_MARK
 
-    def _settle(self, spelling: Spelling) -> dict[int, str | None]:
+    def _settle(self, spelling: Spelling, blocks: int | None = None) -> dict[int, str | None]:
         """Read from the top until the file shows its convention, which is usually in the first rows."""
-        if spelling.kind not in self._settled:
-            positions = [self._positions[n] for n, k in self.request.kinds.items() if k == spelling.kind]
-            found: dict[int, str | None] = {}
-            for piece in self._blocks(dict.fromkeys(positions, "date")) if positions else ():
-                found = spelling.settle(piece().columns)
+        if spelling.kind in self._settled:
+            return self._settled[spelling.kind]
+        positions = [self._positions[n] for n, kind in self.request.kinds.items() if kind == spelling.kind]
+        found: dict[int, str | None] = dict.fromkeys(positions)
+        for piece in islice(self._blocks(dict.fromkeys(positions, "text")), blocks if positions else 0):
+            columns = piece().columns
+            for rows in (_FIRST_ROWS, None):
+                found = spelling.settle({j: column[:rows] for j, column in columns.items()})
                 if any(found.values()):
-                    break
-            self._settled[spelling.kind] = found
-        return self._settled[spelling.kind]
+                    return self._settled.setdefault(spelling.kind, found)
+        return found if blocks else self._settled.setdefault(spelling.kind, found)
 
     def _batch(self, piece: Callable[[], Block]) -> Batch:
         with naming(self._path):
@@ -187,6 +194,8 @@ class Reader:
 
     def _cells(self, column: RawColumn, position: int, kind: Kind) -> Cells:
         is_list = isinstance(column, list)
+        if kind == "date" and not is_list and pa.types.is_integer(column.type):  # As 20240131.
+            column = as_text(column)
         if kind in ("number", "date") and (is_list or holds_text(column)):
             spelling = NUMBERS if kind == "number" else DATES
             values = spelling.read(

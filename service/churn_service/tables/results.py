@@ -38,7 +38,7 @@ class Layout:
     def table(self, given: Mapping[str, Any], scores: Scores) -> Any:
         """Without an id the first column is `row`, from 1; see `renumbered`."""
         rows, failed = len(scores), scores.failed if scores.errors else None
-        if self._id_column in given:
+        if self._id_column and self._id_column in given:
             clashes = name_key(self._id_column) != ROW and _TAKEN.fullmatch(name_key(self._id_column))
             columns = {"id" if clashes else self._id_column: given[self._id_column]}
         else:

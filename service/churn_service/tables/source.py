@@ -1,21 +1,24 @@
 """What every format's reader gives, and the limits that all of them keep."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from datetime import UTC, datetime
+from typing import Any, Literal, Protocol
 
-from churn_service.errors import LimitError
+from churn_service.errors import ChurnError, LimitError
 from churn_service.model.problems import Finding
 from churn_service.model.schema import Kind
 
 MAX_COLUMNS = 2_000
 MAX_CELL_BYTES = 64 * 1024
+MAX_HEADER_ROW = 10_000
 MAX_ROW_BYTES = 4 * 2**20
 
 # An Arrow array; or a list, where cells have types of their own, as in a workbook or in JSON.
 RawColumn = Any
-# The columns to read, by position, and what each will be used as. None asks for it as it is written.
-Wanted = Mapping[int, Kind | None]
+# The columns to read, by position, and what each will be used as. None is for passing on as it is.
+Wanted = Mapping[int, Kind | Literal["text"] | None]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,22 @@ class ReadOptions:
     encoding: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ChurnError(f"--decimal must be a point or a comma, not {self.decimal!r}.")
+        if self.header_row is not None and not 1 <= self.header_row <= MAX_HEADER_ROW:
+            raise ChurnError(f"--header-row must be from 1 to {MAX_HEADER_ROW:,}, not {self.header_row}.")
+        if self.date_format is not None and not _gives_a_date(self.date_format):
+            raise ChurnError(f"--date-format must be like %d/%m/%Y, not {self.date_format[:40]!r}.")
+
+
+def _gives_a_date(pattern: str) -> bool:
+    day = datetime(2001, 2, 3, tzinfo=UTC)
+    try:
+        return len(pattern) <= 40 and datetime.strptime(day.strftime(pattern), pattern).date() == day.date()
+    except (ValueError, re.error):
+        return False
 
 
 DEFAULTS = ReadOptions()

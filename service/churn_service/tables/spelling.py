@@ -74,7 +74,8 @@ def _dates(text: Any, order: str) -> Floats:
         text = pc.replace_substring_regex(text, _TIME, "")
     coded = text.dictionary_encode(null_encoding="encode")
     days = [BLANK if cell is None else _day(cell, order) for cell in coded.dictionary.to_pylist()]
-    return np.array(days, np.float64).take(coded.indices.to_numpy())
+    values: Floats = np.array(days, np.float64).take(coded.indices.to_numpy())
+    return values
 
 
 @lru_cache(2**17)

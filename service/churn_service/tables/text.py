@@ -52,6 +52,7 @@ def runs(file: File, encoding: str | None, cut: Callable[[bytes], int]) -> Itera
         if len(data) < BLOCK_BYTES:
             continue
         if end := cut(data):
+            read = min(read, 0.999)  # Only a file's sole run has a share of 1.
             yield data[:end], read - done
             data, done = data[end:], read
         elif len(data) > MAX_ROW_BYTES:

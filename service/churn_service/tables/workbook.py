@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from churn_service.errors import ChurnError, LimitError
 from churn_service.tables.columns import cell_text
 from churn_service.tables.files import File
-from churn_service.tables.header import HEAD_ROWS, Header, check_header, extent, find_header, repeated_header
+from churn_service.tables.header import HEAD_ROWS, Header, check_header, find_header, repeated_header
 from churn_service.tables.source import Block, ReadOptions, Wanted, check_width
 
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -79,11 +79,11 @@ def _choose_sheet(book: Any, options: ReadOptions, expected: Collection[str]) ->
         raise ChurnError(f"--sheet must name one of the workbook's sheets: {listed}.")
     headers, sizes = {}, {}
     for name in names:
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         head = sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS + (options.header_row or 0))
         text = [[cell_text(cell) or "" for cell in row] for row in head]
         headers[name] = header = find_header(text, expected, options.header_row)
-        sizes[name] = extent(header.names) * sheet.height
+        sizes[name] = sheet.height * (sum(map(bool, header.names)) > 1)  # One column is notes.
     if most := max(header.matches for header in headers.values()):
         fitting = [name for name in names if headers[name].matches == most]
     else:
@@ -92,5 +92,5 @@ def _choose_sheet(book: Any, options: ReadOptions, expected: Collection[str]) ->
         listed = " and ".join(map(repr, fitting))
         raise ChurnError(f"The table could be on the sheets {listed}. Choose one with --sheet.")
     if fitting[0] != name:
-        sheet = book.get_sheet_by_name(fitting[0])
+        sheet = book.get_sheet_by_name(fitting[0], load_merged_cells=False)
     return headers[fitting[0]], sheet.to_python(skip_empty_area=False)

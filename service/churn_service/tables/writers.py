@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
 from functools import partial
@@ -115,8 +116,6 @@ def _write_parquet(tables: Iterable[Any], schema: Any, file: BinaryIO) -> None:
 
 
 def _write_workbook(tables: Iterable[Any], names: list[str], file: BinaryIO) -> None:
-    import tempfile
-
     import xlsxwriter
 
     held = []
@@ -127,28 +126,32 @@ def _write_workbook(tables: Iterable[Any], names: list[str], file: BinaryIO) -> 
     content = io.BytesIO()
     options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True}
     with tempfile.TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(
-            content, options | {"tmpdir": scratch, "default_date_format": "yyyy-mm-dd"}
-        )
-        sheet = book.add_worksheet("Customers")
-        bold, percent = book.add_format({"bold": True}), book.add_format({"num_format": "0.0%"})
-        styles = {"expected_loss": book.add_format({"num_format": "#,##0.00"})}
-        formats = [percent if _PERCENTAGE.fullmatch(name) else styles.get(name) for name in names]
-        for j, name in enumerate(names):
-            cells = [] if formats[j] else as_text(whole(held[0][j][:1000])).drop_null().to_pylist()
-            sheet.set_column(j, j, min(60, max(map(len, [name, *cells])) + 4))
-            sheet.write_string(0, j, name, bold)
-        row = 0
-        for table in held:
-            for values in zip(*(column.to_pylist() for column in table.columns), strict=True):
-                row += 1
-                for j, value in enumerate(values):
-                    if value is not None and _write_cell(sheet, row, j, value, formats[j]):
-                        raise LimitError(f"A cell of {names[j]!r} is too long for a workbook.")
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, row, len(names) - 1)
-        book.close()
+        more = {"tmpdir": scratch, "default_date_format": "yyyy-mm-dd"}
+        try:
+            with xlsxwriter.Workbook(content, options | more) as book:
+                _fill_sheet(book, held, names)
+        except xlsxwriter.exceptions.XlsxFileError as error:
+            raise OSError(error) from None
     file.write(content.getbuffer())
+
+
+def _fill_sheet(book: Any, tables: list[Any], names: list[str]) -> None:
+    sheet, bold = book.add_worksheet("Customers"), book.add_format({"bold": True})
+    percent, money = book.add_format({"num_format": "0.0%"}), book.add_format({"num_format": "#,##0.00"})
+    styles = [percent if _PERCENTAGE.fullmatch(n) else money if n == "expected_loss" else None for n in names]
+    for j, name in enumerate(names):
+        cells = [] if styles[j] else as_text(whole(tables[0][j][:1000])).drop_null().to_pylist()
+        sheet.set_column(j, j, min(60, max(map(len, [name, *cells])) + 4))
+        sheet.write_string(0, j, name, bold)
+    row = 0
+    for table in tables:
+        for values in zip(*(column.to_pylist() for column in table.columns), strict=True):
+            row += 1
+            for j, value in enumerate(values):
+                if value is not None and _write_cell(sheet, row, j, value, styles[j]):
+                    raise LimitError(f"A cell of {names[j]!r} is too long for a workbook.")
+    sheet.freeze_panes(1, 0)
+    sheet.autofilter(0, 0, row, len(names) - 1)
 
 
 def _write_cell(sheet: Any, row: int, column: int, value: object, style: Any) -> Any:

@@ -1,0 +1,160 @@
+"""The job on Ray Data. Workers read and score; results return in order, to be checked and written as one."""
+
+import logging
+import os
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from churn_service.batch.work import Plan, Result, Work
+from churn_service.errors import ChurnError, DeviceError
+from churn_service.model.cores import usable_cores
+from churn_service.model.folder import bundled_folder, read_folder
+from churn_service.model.scorer import Scorer
+from churn_service.model.session import DeviceChoice
+from churn_service.tables.files import File
+from churn_service.tables.reader import Reader, Request
+from churn_service.tables.source import ReadOptions
+
+Row = dict[str, Any]
+
+
+class Cluster:
+    def __init__(self, folder: str | None, scorer: Scorer, device: DeviceChoice) -> None:
+        if not find_spec("ray"):
+            raise ChurnError("--engine ray needs Ray: pip install 'churn-service[ray]'")
+        model = read_folder(Path(folder) if folder else bundled_folder())  # Workers need no copy of it.
+        self._scorer = partial(Scorer, *model, threshold=scorer.threshold, strict=scorer.strict)
+        self._device = device
+
+    @contextmanager
+    def results(
+        self, files: list[File], request: Request, options: ReadOptions, plan: Plan
+    ) -> Iterator[Iterator[Result]]:
+        with _connected() as ray:
+            resources = ray.cluster_resources()
+            gpus = 0 if self._device == "cpu" else int(resources.get("GPU", 0))
+            if self._device == "cuda" and not gpus:
+                raise DeviceError("CUDA cannot be used: the Ray cluster has no GPU.")
+            actors = gpus or max(1, int(resources.get("CPU", 1)))
+            context = ray.data.DataContext.get_current()
+            context.execution_options.preserve_order = True
+            context.target_max_block_size = 2**21  # A block is a piece or two, so one file feeds every actor.
+            context.enable_progress_bars = False
+            scored = (
+                ray.data.range(len(files), override_num_blocks=len(files))
+                .flat_map(partial(_pieces, files, request, options), num_cpus=0.25)
+                .map(
+                    _Actor,
+                    fn_constructor_args=(partial(self._scorer, device=self._device if gpus else "cpu"), plan),
+                    compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
+                    num_cpus=0.5,
+                    num_gpus=1 if gpus else 0,
+                )
+            )
+            try:
+                yield in_sequence(scored.iter_rows(), len(files))
+            except ray.exceptions.RayError as error:
+                raise ChurnError(
+                    f"Ray could not finish the job: {str(error).strip().splitlines()[-1]}"
+                ) from None
+
+
+def packed(file: int, number: int, content: object) -> Row:
+    return {"file": file, "number": number, "content": pickle.dumps(content)}
+
+
+def _pieces(files: list[File], request: Request, options: ReadOptions, row: Row) -> Iterator[Row]:
+    """A file's pieces, numbered, and then its end: None, or the error that stopped the reading."""
+    file, number, end = int(row["id"]), 0, None
+    try:
+        for piece in Reader(files[file], request, options).pieces():
+            yield packed(file, number, piece)
+            number += 1
+    except ChurnError as error:
+        end = error
+    yield packed(file, number, end)
+
+
+class _Actor:
+    """A user's mistake travels as a value, so that it arrives as one message and is not retried."""
+
+    def __init__(self, scorer: Any, plan: Plan) -> None:
+        self._load, self._plan = scorer, plan
+
+    def __call__(self, row: Row) -> Row:
+        content = pickle.loads(row["content"])
+        if callable(content):
+            try:
+                content = self._work(content)
+            except ChurnError as error:
+                content = error
+        return packed(row["file"], row["number"], content)
+
+    @cached_property
+    def _work(self) -> Work:
+        return Work(self._load(), self._plan)
+
+
+def in_sequence(rows: Iterable[Row], files: int) -> Iterator[Result]:
+    """Ray redoes the work of a node that dies. This makes sure that it left no gap and no repeat."""
+    file = number = 0
+    for row in rows:
+        if (row["file"], row["number"]) != (file, number):
+            break
+        content = pickle.loads(row["content"])
+        if isinstance(content, ChurnError):
+            raise content
+        file, number = (file, number + 1) if content else (file + 1, 0)
+        if content:
+            yield content
+    else:
+        if file == files:
+            return
+    raise ChurnError("Nothing was published: Ray lost or repeated a part of the input. Run the job again.")
+
+
+@contextmanager
+def quiet_surroundings() -> Iterator[None]:
+    """With usage statistics off, Ray would still report that they are off, ask public DNS servers for its
+    own address, and probe cloud metadata addresses unless HOME holds a cluster's configuration.
+    """
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_USAGE_STATS_REPORT_URL"] = "nowhere:"
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    home = str(Path.home())
+    with tempfile.TemporaryDirectory() as private:
+        Path(private, "ray_bootstrap_config.yaml").write_text("{}")
+        os.environ["HOME"] = private
+        try:
+            yield
+        finally:
+            os.environ["HOME"] = home
+
+
+@contextmanager
+def _connected() -> Iterator[Any]:
+    """Join the cluster at RAY_ADDRESS, or start a local Ray that contacts nobody."""
+    address, home = os.environ.get("RAY_ADDRESS") or "local", str(Path.home())
+    variables = {"ORT_DISABLE_TELEMETRY": os.environ["ORT_DISABLE_TELEMETRY"]}
+    settings: Row = {"logging_level": logging.ERROR, "log_to_driver": False}
+    with ExitStack() as stack:
+        if address == "local":
+            stack.enter_context(quiet_surroundings())
+            settings |= {"include_dashboard": False, "num_cpus": usable_cores()}
+            variables["HOME"] = home
+        import ray.data
+
+        stack.callback(ray.shutdown)
+        try:
+            ray.init(address, runtime_env={"env_vars": variables}, **settings)
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise ChurnError(f"Ray cannot be reached at {address}: {error}") from None
+        os.environ["HOME"] = home  # Ray's own processes have theirs. Ours may need the credentials here.
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        yield ray

@@ -1,0 +1,109 @@
+"""Ray runs only in a network namespace that has loopback alone, with its outside contacts switched off."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from churn_service.batch import cluster
+from churn_service.errors import ChurnError
+from churn_service.tables import write_table
+from tests.processes import CHURN, ROOT, environment
+
+ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # No scheme that a client could send to.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
+
+
+@pytest.fixture
+def isolated(tmp_path):
+    if not shutil.which("unshare") or subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("cannot make a network namespace for Ray")
+
+    def run(*command, status=0):
+        with tempfile.TemporaryDirectory() as home:  # Short enough for the paths of Ray's sockets.
+            Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+            variables = QUIET | {"HOME": home, "RAY_TMPDIR": home, "RAY_ADDRESS": "", "PYTHONPATH": str(ROOT)}
+            options = {"env": environment(variables), "capture_output": True, "text": True, "timeout": 400}
+            done = subprocess.run([*ISOLATED, *map(str, command)], cwd=tmp_path, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+def assert_same(found, expected):
+    numbers = [field.name for field in expected.schema if field.type == pa.float64()]
+    assert found.drop_columns(numbers) == expected.drop_columns(numbers)
+    for name in numbers:
+        assert abs(found[name].fill_null(9).to_numpy() - expected[name].fill_null(9).to_numpy()).max() < 1e-6
+
+
+def test_a_local_ray_gives_the_local_engines_output(isolated, score, saved, customers):
+    Path("in").mkdir()
+    customers[1500]["Age"] = "abc"
+    for part in range(4):
+        saved(customers[500 * part : 500 * (part + 1)], f"in/{part}.csv")
+    local = score("in", "--reasons", 1, out="local.parquet")
+    score("in", out="out")  # An earlier run, whose rows must not remain.
+    done = isolated(*CHURN, "score", "in", "--out", "out", "--reasons", 1, "--engine", "ray")
+    assert_same(pq.read_table("out"), pq.read_table("local.parquet"))
+    assert done.stderr.endswith(local.stderr[local.stderr.index("2,000 rows") :])
+    assert "Traceback" not in done.stderr
+
+
+def test_a_bad_file_among_many_is_one_message(isolated, score, saved, customer):
+    Path("in").mkdir()
+    saved([customer], "in/1.csv")
+    saved([customer | {"Balance": "1,234"}], "in/2.csv")
+    said = isolated(*CHURN, "score", "in", "--out", "out", "--engine", "ray", status=1).stderr
+    assert "2.csv: Column 'Balance' is ambiguous" in said
+    assert "Traceback" not in said
+    assert not Path("out").exists()
+
+
+def test_cuda_needs_a_gpu_in_the_cluster(isolated, sample_csv):
+    command = ["env", "CUDA_VISIBLE_DEVICES=", *CHURN, "score", sample_csv, "--out", "out", "--engine", "ray"]
+    assert "has no GPU" in isolated(*command, "--device", "cuda", status=1).stderr
+
+
+def test_killing_a_node_neither_loses_nor_doubles_a_row(isolated, score, sample):
+    rows = 100 * len(sample)
+    for part in range(8):
+        ids = pa.array(range(part * rows, (part + 1) * rows))
+        write_table(pa.concat_tables([sample] * 100).set_column(1, "CustomerId", ids), f"in/{part}.csv")
+    done = isolated(sys.executable, Path(__file__).with_name("two_nodes.py"), "in", "--out", "out")
+    facts = json.loads(done.stdout.splitlines()[-1])
+    assert facts["actors_killed"] > 0
+    assert facts["bytes_written"] < Path("out/part-0.parquet").stat().st_size / 2
+    assert not facts["published_early"]
+    isolated(*CHURN, "score", "in", "--out", "local.parquet")
+    assert_same(pq.read_table("out"), pq.read_table("local.parquet"))
+
+
+@pytest.mark.parametrize("numbers", [[0, 2], [0, 0, 1, 2], [1, 0, 2], [0, 1]])
+def test_a_gap_or_a_repeat_stops_the_job(numbers):
+    def rows(numbers):
+        return [cluster.packed(0, number, None if number == 2 else "scores") for number in numbers]
+
+    assert list(cluster.in_sequence(rows([0, 1, 2]), 1)) == ["scores"] * 2
+    with pytest.raises(ChurnError, match="lost or repeated"):
+        list(cluster.in_sequence(rows(numbers), 1))
+
+
+def test_a_local_ray_is_started_with_its_outside_contacts_off(monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})
+    with cluster.quiet_surroundings():
+        assert QUIET.items() <= os.environ.items()
+        assert Path("~/ray_bootstrap_config.yaml").expanduser().read_text() == "{}"
+    assert os.environ["HOME"] == str(tmp_path)
