@@ -1,6 +1,7 @@
 """Named columns in; the network's input and each customer's problems out."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -116,21 +117,22 @@ class Encoder:
 
     def _encode_incomplete(self, customers: Sequence[Any], names: list[str], as_of: AsOf) -> Encoded:
         """Some customers lack a column. They get that error alone, and the others are unaffected."""
-        needed = set(names)
-        complete: list[int] = []
-        by_keys: dict[tuple[Any, ...] | None, list[int]] = {}
+        needed, complete = set(names), []
+        absent_from = problems.Absences(names)
+        rows_with: defaultdict[Problem, list[int]] = defaultdict(list)
         for row, customer in enumerate(customers):
-            keys = tuple(customer) if isinstance(customer, Mapping) else None
-            (complete if keys and needed.issubset(keys) else by_keys.setdefault(keys, [])).append(row)
+            is_object = type(customer) is dict or isinstance(customer, Mapping)
+            if is_object and customer.keys() >= needed:
+                complete.append(row)
+                continue
+            for problem in absent_from(customer) if is_object else [NOT_AN_OBJECT]:
+                rows_with[problem].append(row)
         rest = self.encode({name: [customers[row][name] for row in complete] for name in names}, as_of)
         positions = np.array(complete, np.intp)
         x = np.zeros((len(self.names), len(customers)), np.float32)
         x[:, positions] = rest.x
         findings = [Finding(problem, positions[rows]) for problem, rows in rest.findings]
-        for index, (keys, rows) in enumerate(by_keys.items()):
-            # Looking for a near name is slow, so only the first few sets of keys get the hint.
-            errors = [NOT_AN_OBJECT] if keys is None else problems.all_absent(names, keys, hints=index < 8)
-            findings += [Finding(error, np.array(rows, np.intp)) for error in errors]
+        findings += [Finding(problem, np.array(rows, np.intp)) for problem, rows in rows_with.items()]
         return Encoded(x, findings)
 
 

@@ -1,7 +1,7 @@
 """What can be wrong with a customer, in words. No message repeats a customer's value."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ WARNINGS = frozenset({"missing", "unseen", "out_of_range"})
 # These keep a body of nonsense as cheap to refuse as it was to send.
 _MAX_ABSENT = 20
 _MAX_SPARE_NAMES = 100
+_MAX_HINTED = 8
 _EXPECTED = {
     "number": "a finite number",
     "boolean": "1 or 0, true or false, yes or no",
@@ -35,21 +36,40 @@ EMPTY = Problem("empty", None, "every column is blank")
 NO_SCORE = Problem("model", None, "the model gave no probability")
 
 
-def all_absent(needed: Sequence[str], given: Iterable[object], *, hints: bool = True) -> list[Problem]:
+def all_absent(needed: Sequence[str], given: Iterable[object]) -> list[Problem]:
     """An error for each needed name that was not given, with the nearest unused name that was."""
     names = dict.fromkeys(map(str, given))
-    lacking = [name for name in needed if name not in names]
+    lacking = [name for name in needed if name not in names][:_MAX_ABSENT]
     if not lacking:
         return []
     for name in needed:
         names.pop(name, None)
-    unused = {name_key(name[:100]): name[:100] for name in islice(names, _MAX_SPARE_NAMES if hints else 0)}
-    errors = []
-    for name in lacking[:_MAX_ABSENT]:
-        nearest = difflib.get_close_matches(name_key(name), unused, n=1, cutoff=0.4)
-        hint = f"; the nearest name given is {unused[nearest[0]]!r}" if nearest else ""
-        errors.append(Problem("absent", name, f"{name} is absent{hint}"))
-    return errors
+    unused = {name_key(name[:100]): name[:100] for name in islice(names, _MAX_SPARE_NAMES)}
+    nearest = [difflib.get_close_matches(name_key(name), unused, n=1, cutoff=0.4) for name in lacking]
+    return [
+        _absent(name, unused[near[0]] if near else None) for name, near in zip(lacking, nearest, strict=True)
+    ]
+
+
+class Absences:
+    """`all_absent` for many customers. Finding a near name is slow, so only the first few sets of keys get one."""
+
+    def __init__(self, needed: Sequence[str]) -> None:
+        self._needed = needed
+        self._plain = [_absent(name, None) for name in needed]
+        self._hinted: dict[tuple[object, ...], list[Problem]] = {}
+
+    def __call__(self, customer: Collection[object]) -> list[Problem]:
+        keys = tuple(customer)
+        if keys not in self._hinted and len(self._hinted) < _MAX_HINTED:
+            self._hinted[keys] = all_absent(self._needed, keys)
+        lacking = (problem for problem in self._plain if problem.column not in customer)
+        return self._hinted.get(keys) or list(islice(lacking, _MAX_ABSENT))
+
+
+def _absent(name: str, nearest: str | None) -> Problem:
+    hint = f"; the nearest name given is {nearest!r}" if nearest else ""
+    return Problem("absent", name, f"{name} is absent{hint}")
 
 
 def invalid(name: str, kind: str) -> Problem:

@@ -1,0 +1,119 @@
+import gzip
+import json
+import resource
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from tests.processes import Server, wait_until
+
+BATCH = "/v1/predict/batch"
+MIB = 1024 * 1024
+
+
+@pytest.fixture(scope="module")
+def capped():
+    """Default limits, in a process that cannot allocate more than a gigabyte."""
+    with Server() as server:
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (1024 * MIB, 1024 * MIB))
+        yield server
+
+
+def connect(server, text=""):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=20)
+    connection.sendall(text.encode())
+    return connection
+
+
+def head(length, path=BATCH):
+    return f"POST {path} HTTP/1.1\r\nHost: test\r\nContent-Length: {length}\r\n\r\n"
+
+
+def status(connection):
+    return int(connection.recv(4096).split()[1])
+
+
+def depth_is(server, depth):
+    return lambda: f"churn_queue_depth {depth}.0" in server.get("/metrics").text
+
+
+def test_a_declared_size_is_refused_before_the_body_is_sent(capped):
+    with connect(capped, head(32 * MIB + 1)) as connection:
+        assert status(connection) == 413
+
+
+@pytest.mark.parametrize(
+    ("make", "headers", "expected"),
+    [
+        (lambda: (b" " * MIB for _ in range(40)), {}, 413),
+        (lambda: gzip.compress(b" " * 200 * MIB, 1), {"content-encoding": "gzip"}, 413),
+        (lambda: gzip.compress(b'{"customers": []}')[:-4], {"content-encoding": "gzip"}, 422),
+        (lambda: b"plain", {"content-encoding": "gzip"}, 422),
+        (lambda: b"{}", {"content-encoding": "br"}, 415),
+        (lambda: b'{"customers": [%b{}]}' % (b"{}," * 100_000), {}, 413),
+        (lambda: b'{"customers": [[%b[]]]}' % (b"[]," * 10_000_000), {}, 413),
+        (lambda: b'{"customers": [[%b0]]}' % (b"0," * 16_000_000), {}, 413),
+        (lambda: b"[" * 100_000, {}, 422),
+        (lambda: b'{"customers": [%b{}]}' % b"".join(b'{"k%d": 1},' % i for i in range(99_999)), {}, 422),
+    ],
+)
+def test_bodies_past_a_limit_are_refused_and_the_service_lives(capped, customer, make, headers, expected):
+    assert capped.post(BATCH, content=make(), headers=headers).status_code == expected
+    assert capped.post("/v1/predict", json=customer).status_code == 200
+
+
+def test_the_largest_batch_is_scored_within_the_cap(capped, customer):
+    answer = capped.post(BATCH, json={"customers": [customer] * 100_000}).json()
+    assert (len(answer["predictions"]), answer["failed"]) == (100_000, 0)
+
+
+def test_the_row_limit_holds_for_tables_and_tensors(customer):
+    text = f"{','.join(customer)}\n" + f"{','.join(map(str, customer.values()))}\n" * 3
+    tensor = {"name": "Age", "shape": [3], "datatype": "INT32", "data": [1, 2, 3]}
+    with Server("--max-rows", 2) as server:
+        assert server.post(BATCH, content=text, headers={"content-type": "text/csv"}).status_code == 413
+        assert server.post("/v2/models/churn/infer", json={"inputs": [tensor]}).status_code == 413
+
+
+def test_a_request_must_be_sent_in_time(customer):
+    with (
+        Server("--request-seconds", 0.5) as server,
+        connect(server, head(100) + "{") as slow_body,
+        connect(server, "POST /v1/predict HTTP/1.1\r\nHo") as slow_head,
+        connect(server) as silent,
+    ):
+        assert (status(slow_body), status(slow_head), silent.recv(1)) == (408, 408, b"")
+        assert server.post("/v1/predict", json=customer).status_code == 200  # Its connection is older still.
+
+
+def test_an_endless_head_is_refused(capped):
+    with connect(capped, "GET / HTTP/1.1\r\nX: " + "a" * 66_000) as connection:
+        assert status(connection) == 431
+
+
+def test_a_full_queue_sheds_at_once_and_then_recovers(customer):
+    body = json.dumps(customer)
+    with Server("--max-queue", 3) as server, ExitStack() as stack:
+        waiting = [stack.enter_context(connect(server, head(len(body), "/v1/predict"))) for _ in range(3)]
+        wait_until(depth_is(server, 3))
+        shed = server.post("/v1/predict", json=customer)
+        assert (shed.status_code, shed.headers["retry-after"]) == (503, "1")
+        assert server.get("/readyz").status_code == 200
+        assert "churn_requests_shed_total 1.0" in server.get("/metrics").text
+        waiting.pop().close()
+        for connection in waiting:
+            connection.sendall(body.encode())
+            assert status(connection) == 200
+        wait_until(depth_is(server, 0))
+
+
+def test_large_bodies_cannot_crowd_out_single_customers(capped, customer):
+    with ExitStack() as stack:
+        for _ in range(4):
+            stack.enter_context(connect(capped, head(32 * MIB)))
+        wait_until(depth_is(capped, 4))
+        assert capped.post(BATCH, json={"customers": [customer] * 1000}).status_code == 503
+        assert capped.post("/v1/predict", json=customer).status_code == 200
+    wait_until(depth_is(capped, 0))
+    assert capped.post(BATCH, json={"customers": [customer] * 1000}).status_code == 200

@@ -1,0 +1,73 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from churn_service import Model
+from churn_service.errors import ModelError
+from churn_service.model.folder import bundled_folder, read_folder, write_folder
+from tests.processes import churn
+
+FORMAT_1 = Path(__file__).with_name("format_1")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Path(shutil.copytree(bundled_folder(), tmp_path / "model"))
+
+
+def edit(folder, change):
+    document = json.loads((folder / "metadata.json").read_text())
+    change(document)
+    (folder / "metadata.json").write_text(json.dumps(document))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda d: d.update(format_version=2), "format version 2"),
+        (lambda d: d.pop("columns"), "columns: Field required"),
+        (lambda d: d["columns"][0].update(center=1), "no longer match"),
+        (lambda d: d["columns"].reverse(), "no longer match"),
+        (lambda d: d["shares"]["columns"][0].pop(), "drift bins"),
+        (lambda d: d["reference"]["probabilities"].reverse(), "expected scores"),
+        (lambda d: d["reference"]["customers"].pop(), "expected scores"),
+    ],
+)
+def test_altered_metadata_is_refused_with_the_reason(folder, change, reason):
+    edit(folder, change)
+    with pytest.raises(ModelError, match=reason):
+        Model.load(folder)
+
+
+@pytest.mark.parametrize(("name", "reason"), [("model.onnx", "checksum"), ("metadata.json", "damaged")])
+def test_a_file_cut_short_or_missing_stops_start_up(folder, name, reason):
+    (folder / name).write_bytes((folder / name).read_bytes()[:-20])
+    assert reason in churn("serve", "--model", folder, "--port", 0, status=1).stderr
+    (folder / name).unlink()
+    assert name in churn("info", "--model", folder, status=1).stderr
+
+
+def test_a_network_from_another_model_is_refused(folder, mixed_model):
+    shutil.copy(mixed_model / "model.onnx", folder)
+    with pytest.raises(ModelError, match="another training run"):
+        Model.load(folder)
+
+
+def test_a_failed_write_leaves_the_earlier_model_whole(folder, mixed_model):
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(FileNotFoundError):
+        write_folder(folder, *read_folder(mixed_model), {"report.html": b"new", "no/such/place": b""})
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_format_1_folder_gives_its_recorded_scores_and_reasons():
+    """These files stand for the folders that users have saved. They must never be regenerated."""
+    recorded = json.loads((FORMAT_1 / "recorded.json").read_text())
+    model = Model.load(FORMAT_1)
+    assert model.metadata.model_dump(mode="json") == json.loads((FORMAT_1 / "metadata.json").read_text())
+    found = model.predict(recorded["customers"], as_of=recorded["as_of"], reasons=1)
+    for now, then in zip(found, recorded["predictions"], strict=True):
+        assert now["probability"] == pytest.approx(then["probability"], abs=1e-5)
+        assert now["reasons"][0] == pytest.approx(then["reasons"][0], abs=1e-4)

@@ -1,0 +1,88 @@
+import json
+import subprocess
+import sys
+from importlib.metadata import requires
+
+import numpy as np
+import pytest
+
+from churn_service.model.cores import usable_cores
+from churn_service.model.scorer import Scorer
+from churn_service.model.session import gpu_present
+from tests.processes import Server, churn, environment
+
+HIDE_GPUS = {"CUDA_VISIBLE_DEVICES": ""}
+
+
+@pytest.mark.parametrize("command", [["info"], ["serve", "--port", 0]])
+def test_cuda_never_falls_back_to_the_cpu(command):
+    assert "CUDA cannot be used" in churn(*command, "--device", "cuda", status=1, env=HIDE_GPUS).stderr
+
+
+def test_auto_says_what_it_chose_and_why():
+    done = churn("info", "--json", env=HIDE_GPUS)
+    assert json.loads(done.stdout)["device"] == "cpu"
+    assert "runs on cpu: no NVIDIA GPU was found" in done.stderr
+
+
+@pytest.mark.skipif(gpu_present(), reason="this machine's GPU may work")
+def test_a_gpu_that_is_present_but_unusable_is_reported(tmp_path):
+    """NVIDIA's tool is on the path and its driver is not, so ONNX Runtime really fails to start CUDA."""
+    (tmp_path / "nvidia-smi").touch(0o755)
+    with Server(env={"PATH": str(tmp_path)}) as server:
+        assert "churn_gpu_present 1.0" in server.get("/metrics").text
+        assert server.get("/v1/model").json()["device"] == "cpu"
+        (line,) = [line for line in map(json.loads, server.log.splitlines()) if "runs on" in line["message"]]
+    assert line["level"] == "warning"
+    assert "a GPU is present, but CUDA cannot be used" in line["message"]
+
+
+def test_the_cuda_extra_names_cublas():
+    assert any(
+        "nvidia-cublas" in line and "cuda" in line.partition(";")[2] for line in requires("churn-service")
+    )
+
+
+@pytest.mark.parametrize("module", ["churn_service.library", "churn_service.api.app", "churn_training"])
+def test_telemetry_is_off_before_onnx_runtime_is_imported(module):
+    script = f"""
+import os, sys
+def refuse(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime" and os.environ.get("ORT_DISABLE_TELEMETRY") != "1":
+        os._exit(3)
+sys.addaudithook(refuse)
+import {module}, onnxruntime
+"""
+    env = {key: value for key, value in environment().items() if key != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.run([sys.executable, "-c", script], env=env).returncode == 0
+
+
+def test_what_the_network_returns_is_held_to_a_probability(customer):
+    scorer = Scorer.load()
+    scorer.session.network = lambda x: np.array([-6e-8, 1.0000001, np.nan], np.float32)
+    scores = scorer.score_customers([customer] * 3)
+    np.testing.assert_array_equal(scores.probability, [0, 1, np.nan])
+    assert [(problem.code, rows.tolist()) for problem, rows in scores.errors] == [("model", [2])]
+
+
+def test_threads_and_blocks_do_not_change_scores(customers):
+    expected = np.tile(Scorer.load().score_customers(customers).probability, 10)
+    found = Scorer.load(threads=2).score_customers(customers * 10).probability
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "limited"),
+    [
+        ({"cpu.max": "50000 100000\n"}, True),
+        ({"cpu.max": "max 100000\n"}, False),
+        ({"cpu/cpu.cfs_quota_us": "100000\n", "cpu/cpu.cfs_period_us": "100000\n"}, True),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, False),
+    ],
+)
+def test_cores_follow_the_containers_quota(tmp_path, files, limited):
+    unlimited = usable_cores(tmp_path)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == (1 if limited else unlimited)

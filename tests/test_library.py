@@ -1,0 +1,102 @@
+"""The Python API, and its agreement with every other interface."""
+
+import csv
+import io
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from churn_service import ChurnError, Model
+from churn_service.api.predict import ARROW
+from tests import mixed
+from tests.processes import churn
+
+FRAMES = [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist]
+
+
+def summary(predictions):
+    """Each customer's id, probability and top reason, from predictions or from the batch job's rows."""
+    found = []
+    for p in predictions:
+        top = (
+            p["reasons"][0]
+            if "reasons" in p
+            else {key: p[f"reason_1_{key}"] for key in ("feature", "effect")}
+        )
+        found += [
+            p.get("id") or p["customer_id"],
+            float(p["probability"]),
+            top["feature"],
+            float(top["effect"]),
+        ]
+    return found
+
+
+def test_every_interface_gives_the_same_probabilities_and_reasons(mixed_model, mixed_server, tmp_path):
+    customers, model = mixed.table(120, seed=4), Model.load(mixed_model)
+    options = {"as_of": mixed.AS_OF, "reasons": 1}
+    table = pa.Table.from_pylist(customers)
+    pd.DataFrame(customers).to_csv(tmp_path / "in.csv", index=False)
+    with pa.ipc.new_stream(sink := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table)
+
+    def post(path, kind="application/json", **body):
+        return mixed_server.post(
+            path, params=options, headers={"content-type": kind}, **body
+        ).raise_for_status()
+
+    flags = ["--model", mixed_model, "--as-of", mixed.AS_OF, "--reasons", 1]
+    churn("score", tmp_path / "in.csv", "--out", tmp_path / "out.csv", *flags)
+    batch = "/v1/predict/batch"
+    others = [
+        *(model.predict(frame(customers), **options) for frame in FRAMES),
+        model.predict_table(table, **options).to_pylist(),
+        [post("/v1/predict", json=customer).json() for customer in customers],
+        post(batch, json={"customers": customers}).json()["predictions"],
+        csv.DictReader(io.StringIO(post(batch, "text/csv", content=(tmp_path / "in.csv").read_bytes()).text)),
+        pa.ipc.open_stream(post(batch, ARROW, content=sink.getvalue()).content).read_all().to_pylist(),
+        csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text())),
+    ]
+    expected = summary(model.predict(customers, **options))
+    for other in others:
+        assert summary(other) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_tables_follow_the_value_rules(frame, customer):
+    customers = [
+        customer,
+        customer | {"Age": None},
+        customer | {"Geography": "Peru"},
+        customer | {"Age": 500},
+    ]
+    assert Model.load().predict(frame(customers)) == Model.load().predict(customers)
+
+
+def test_churn_means_above_the_threshold(customer):
+    probability = Model.load().predict([customer])[0]["probability"]
+    assert Model.load(threshold=probability).predict([customer])[0]["churn"] is False
+    assert Model.load(threshold=probability - 1e-8).predict([customer])[0]["churn"] is True
+
+
+def test_wrong_use_gets_a_clear_error(customer):
+    assert Model.load().predict([], reasons=2) == []
+    for call, words in (
+        (lambda: Model.load().predict(customer), "in a list"),
+        (lambda: Model.load().predict(3), "table"),
+        (lambda: Model.load().predict([customer], reasons=-1), "reasons"),
+        (lambda: Model.load(threshold=50), "between 0 and 1"),
+        (lambda: Model.load(device="tpu"), "auto, cuda or cpu"),
+    ):
+        with pytest.raises(ChurnError, match=words):
+            call()
+
+
+def test_info_describes_the_model():
+    done = churn("info")
+    assert all(
+        word in done.stdout for word in (Model.load().version, "Geography", "France", "Surname", "roc_auc")
+    )
+    assert "demonstration" in done.stderr
