@@ -22,7 +22,7 @@ FROM requirements AS cpu-libraries
 RUN sed -i 's/^onnxruntime-gpu/onnxruntime/' service.txt constraints.txt && pip install -r service.txt
 
 FROM cpu-libraries AS ray-libraries
-RUN pip install -r ray.txt 'ray[default]'
+RUN pip install -r ray.txt 'ray[default]' && mkdir /opt/home && echo '{}' > /opt/home/ray_bootstrap_config.yaml
 
 FROM requirements AS gpu-libraries
 RUN pip install -r service.txt -r cuda.txt
@@ -51,7 +51,9 @@ COPY --from=gpu-libraries /opt/venv /opt/venv
 COPY --from=package /package/opt/venv /opt/venv
 
 FROM runtime AS ray
-ENV RAY_USAGE_STATS_ENABLED=0 ORT_DISABLE_TELEMETRY=1
+# Ray reports even that its statistics are off, and probes cloud metadata unless HOME holds this file.
+ENV RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=nowhere: ORT_DISABLE_TELEMETRY=1 HOME=/opt/home
+COPY --from=ray-libraries /opt/home /opt/home
 COPY --from=ray-libraries /opt/venv /opt/venv
 COPY --from=package /package/opt/venv /opt/venv
 HEALTHCHECK NONE

@@ -30,11 +30,11 @@ spec:
           containers:
             - name: churn
               image: churn-service:0.1.0-cpu
-              args: [score, $(INPUT), --out, $(OUTPUT)]
+              args: [score]
               env:
                 - {name: CHURN_MODEL, value: /models/bank} # The demonstration model. See ../../models.
               envFrom:
-                - configMapRef: {name: churn-batch} # INPUT, OUTPUT and any CHURN_* setting.
+                - configMapRef: {name: churn-batch} # CHURN_INPUT, CHURN_OUT and any other setting.
                 - secretRef: {name: churn-storage, optional: true} # AWS_* variables.
               resources:
                 requests: {cpu: "2", memory: 1Gi}

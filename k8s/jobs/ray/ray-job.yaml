@@ -8,7 +8,7 @@ kind: RayJob
 metadata:
   name: churn-ray
 spec:
-  entrypoint: churn score "$INPUT" --out "$OUTPUT" --engine ray
+  entrypoint: churn score --engine ray
   submissionMode: HTTPMode
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 600
@@ -34,7 +34,7 @@ spec:
               env: # The head reads the model and sends it to the workers.
                 - {name: CHURN_MODEL, value: /models/bank} # The demonstration model. See ../../models.
               envFrom:
-                - configMapRef: {name: churn-ray} # INPUT, OUTPUT and any CHURN_* setting.
+                - configMapRef: {name: churn-ray} # CHURN_INPUT, CHURN_OUT and any other setting.
                 - secretRef: {name: churn-storage, optional: true} # AWS_* variables.
               readinessProbe: # KubeRay's own probes need wget, which the image lacks.
                 httpGet: {path: /api/gcs_healthz, port: 8265}

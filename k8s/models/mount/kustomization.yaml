@@ -1,20 +1,7 @@
-# Copies the model's source (pod.yaml in ../volume or ../s3) into every pod that reads the model.
+# Copies the model's volume, mount and path (pod.yaml in ../volume or ../s3) into every pod that reads it.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 replacements:
-  - source:
-      name: model-source
-      fieldPath: template.spec.initContainers
-    targets:
-      - select: {kind: Deployment, labelSelector: app.kubernetes.io/part-of=churn}
-        fieldPaths: ["spec.template.spec.initContainers"]
-        options: {create: true}
-      - select: {kind: CronJob, labelSelector: app.kubernetes.io/part-of=churn}
-        fieldPaths: ["spec.jobTemplate.spec.template.spec.initContainers"]
-        options: {create: true}
-      - select: {kind: RayJob, labelSelector: app.kubernetes.io/part-of=churn}
-        fieldPaths: ["spec.rayClusterSpec.headGroupSpec.template.spec.initContainers"]
-        options: {create: true}
   - source:
       name: model-source
       fieldPath: template.spec.volumes.[name=model]

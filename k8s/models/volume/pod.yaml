@@ -5,7 +5,6 @@ metadata:
   annotations: {config.kubernetes.io/local-config: "true"} # Copied from, never applied.
 template:
   spec:
-    initContainers: []
     containers:
       - name: churn
         env:

@@ -1,0 +1,58 @@
+"""A real Prometheus on loopback, and the project's rules in the form that it reads."""
+
+import subprocess
+
+import yaml
+
+from tests.processes import ROOT, Server, free_port
+
+MONITORING = ROOT / "k8s" / "monitoring"
+RULES = [
+    rule
+    for group in yaml.safe_load((MONITORING / "rules.yaml").read_text())["spec"]["groups"]
+    for rule in group["rules"]
+]
+
+
+def write_rules(folder):
+    """Make the plain rule file with the command that the docs give."""
+    path = folder / "churn-rules.yaml"
+    path.write_bytes(subprocess.check_output(["sed", "1,/^spec:/d", MONITORING / "rules.yaml"]))
+    return path
+
+
+class Prometheus(Server):
+    """Runs with `config`, whose relative paths start at `folder`, and scrapes every second."""
+
+    def __init__(self, program, folder, config):
+        write_rules(folder)
+        quick = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+        (folder / "prometheus.yaml").write_text(yaml.safe_dump(config | {"global": quick}))
+        port = free_port()
+        self.moment = ""  # The time that queries ask about. Blank means now.
+        command = [
+            program,
+            f"--config.file={folder / 'prometheus.yaml'}",
+            f"--storage.tsdb.path={folder / 'data'}",
+            f"--web.listen-address=127.0.0.1:{port}",
+        ]
+        super().__init__(command=command, port=port, ready="/-/ready")
+
+    def api(self, path, **parameters):
+        answer = self.get(f"/api/v1/{path}", params=parameters).json()
+        assert answer["status"] == "success", answer
+        return answer["data"]
+
+    def query(self, expression):
+        """Pairs of labels and value."""
+        found = self.api("query", query=expression, time=self.moment)["result"]
+        return [(series["metric"], float(series["value"][1])) for series in found]
+
+    def by(self, label, expression):
+        return {labels[label]: value for labels, value in self.query(expression)}
+
+    def value(self, expression):
+        """The value of the one series that matches, or None."""
+        found = self.query(expression)
+        assert len(found) <= 1, found
+        return found[0][1] if found else None

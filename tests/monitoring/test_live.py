@@ -1,0 +1,180 @@
+"""A real Prometheus, with the rules unchanged, scraping real replicas and a real Pushgateway."""
+
+import csv
+import json
+import re
+import time
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import pytest
+
+from tests.monitoring.prometheus import MONITORING, RULES, Prometheus
+from tests.processes import ROOT, Server, churn, free_port, wait_until
+
+METADATA = json.loads((ROOT / "models" / "bank" / "metadata.json").read_text())
+COLUMNS = [column["name"] for column in METADATA["columns"]]
+DASHBOARD = json.loads((MONITORING / "dashboard.json").read_text())
+USUAL, AGED = "churn", "churn-aged"
+
+
+def read(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@contextmanager
+def watched(tool, folder, traffic, others=()):
+    """Two replicas for each job in `traffic`. Gives Prometheus, once it is up to date, and the answers."""
+    with ExitStack() as stack:
+        replicas = {job: [stack.enter_context(Server()) for _ in range(2)] for job in traffic}
+        scrapes = [
+            {"job_name": job, "static_configs": [{"targets": [f"127.0.0.1:{r.port}" for r in pair]}]}
+            for job, pair in replicas.items()
+        ]
+        config = {"rule_files": ["churn-rules.yaml"], "scrape_configs": [*scrapes, *others]}
+        prometheus = stack.enter_context(Prometheus(tool("prometheus"), folder, config))
+        wait_until(lambda: prometheus.value("count(churn_model_info)") == 2 * len(traffic))
+
+        answers = {}
+        for job, customers in traffic.items():
+            (first, second), cut = replicas[job], len(customers) // 3
+            answers[job] = [first.post("/v1/predict", json=customer).json() for customer in customers[:cut]]
+            rest = second.post("/v1/predict/batch", json={"customers": customers[cut:]})
+            answers[job] += rest.json()["predictions"]
+        total = sum(map(len, traffic.values()))
+        wait_until(lambda: prometheus.value("sum(churn_predictions_total)") == total)
+        counted = time.time()
+        last_rules = [
+            "churn:failed:increase1h",
+            "churn:score_psi:6h",
+            "churn:request_duration_seconds:p99_5m",
+        ]
+
+        def up_to_date():
+            prometheus.moment = time.time()
+            times = [prometheus.value(f"min(timestamp({name}))") or 0 for name in last_rules]
+            return min(times) > counted and prometheus.value("sum(up)") == 2 * len(traffic) + len(others)
+
+        wait_until(up_to_date)
+        yield prometheus, answers
+
+
+@pytest.fixture(scope="module")
+def bank(tool, data_dir, tmp_path_factory):
+    """The bundled model's hold-out customers go to one deployment, and 15 years older to another."""
+    from churn_training.settings import Settings
+    from churn_training.study import study_table
+
+    study = study_table(data_dir / "bank.csv", Settings(seed=METADATA["training"]["seed"]), lambda _: None)
+    rows = read(data_dir / "bank.csv")
+    usual = [rows[i] for i in study.held_out]
+    traffic = {USUAL: usual, AGED: [row | {"Age": int(row["Age"]) + 15} for row in usual]}
+    with watched(tool, tmp_path_factory.mktemp("bank"), traffic) as (prometheus, answers):
+        yield prometheus, traffic, answers
+
+
+def test_ordinary_customers_raise_no_drift(bank):
+    prometheus, _, _ = bank
+    indexes = prometheus.by("column", f'churn:feature_psi:6h{{job="{USUAL}"}}')
+    assert sorted(indexes) == sorted(COLUMNS)
+    assert max(indexes.values()) < 0.1
+    assert prometheus.value(f'churn:score_psi:6h{{job="{USUAL}"}}') < 0.1
+    assert prometheus.query(f'ALERTS{{job="{USUAL}", alertname=~".*Drift|ChurnUnusualValues"}}') == []
+
+
+def test_older_customers_raise_drift_for_age_alone(bank):
+    prometheus, _, _ = bank
+    assert list(prometheus.by("column", f'churn:feature_psi:6h{{job="{AGED}"}} > 0.1')) == ["Age"]
+    # The alert is raised here, and fires an hour later: test_rules.py covers the wait.
+    (alert,) = [
+        a for a in prometheus.api("alerts")["alerts"] if a["labels"]["alertname"] == "ChurnFeatureDrift"
+    ]
+    assert (alert["labels"]["job"], alert["labels"]["column"]) == (AGED, "Age")
+    assert re.fullmatch(
+        r"Age has shifted from training \(index \d+\.\d\d\)\.", alert["annotations"]["summary"]
+    )
+
+
+def direct_index(counts, training):
+    seen, expected = np.maximum(np.divide(counts, sum(counts)), 1e-4), np.maximum(training, 1e-4)
+    return np.sum((seen - expected) * np.log(seen / expected))
+
+
+def counts_up_to(edges, values):
+    return np.bincount(np.searchsorted(edges, values), minlength=len(edges) + 1).tolist()
+
+
+@pytest.mark.parametrize("job", [USUAL, AGED])
+def test_the_index_agrees_with_a_direct_calculation(bank, job):
+    prometheus, traffic, answers = bank
+    direct = {}
+    for column, training in zip(METADATA["columns"], METADATA["shares"]["columns"], strict=True):
+        values = [customer[column["name"]] for customer in traffic[job]]
+        if column["kind"] == "category":
+            counts = [*map(values.count, column["categories"]), 0, 0]  # Then other values, and blanks.
+        else:
+            counts = [0, *counts_up_to(column["edges"], list(map(float, values)))]  # Blanks come first.
+        direct[column["name"]] = direct_index(counts, training)
+    recorded = prometheus.by("column", f'churn:feature_psi:6h{{job="{job}"}}')
+    # increase() stretches each replica's counts up to the present, which shows in a window of seconds.
+    assert recorded == pytest.approx(direct, rel=0.02, abs=0.001)
+
+    edges = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    counts = counts_up_to(edges, [answer["probability"] for answer in answers[job]])
+    score = direct_index(counts, METADATA["shares"]["score"])
+    assert prometheus.value(f'churn:score_psi:6h{{job="{job}"}}') == pytest.approx(score, rel=0.02, abs=0.001)
+    print(f"{job}: score {score:.3f},", {name: round(index, 3) for name, index in recorded.items()})
+
+
+def test_estimates_are_near_the_truth_on_hold_out_rows(bank):
+    prometheus, traffic, answers = bank
+    left = np.array([customer["Exited"] == "1" for customer in traffic[USUAL]])
+    flagged = np.array([answer["churn"] for answer in answers[USUAL]])
+    for name, true in {"precision": left[flagged].mean(), "recall": flagged[left].mean()}.items():
+        assert true == pytest.approx(METADATA["metrics"][name], abs=1e-4), "these are not the hold-out rows"
+        estimate = prometheus.value(f'churn:expected_{name}:6h{{job="{USUAL}"}}')
+        print(f"{name}: expected {estimate:.3f}, true {true:.3f}")
+        assert estimate == pytest.approx(true, abs=0.05)
+
+
+@pytest.fixture(scope="module")
+def sampled(tool, sample_csv, tmp_path_factory):
+    """Synthetic customers, through the service and through the batch job."""
+    folder, port = tmp_path_factory.mktemp("sampled"), free_port()
+    address = f"127.0.0.1:{port}"
+    command = [tool("prometheus-pushgateway", "pushgateway"), f"--web.listen-address={address}"]
+    scrape = {"job_name": "pushgateway", "honor_labels": True, "static_configs": [{"targets": [address]}]}
+    with Server(command=[*command, "--persistence.file="], port=port, ready="/-/ready") as gateway:
+        churn("score", sample_csv, "--out", folder / "scores.csv", env={"CHURN_PUSHGATEWAY": gateway.url})
+        with watched(tool, folder, {USUAL: read(sample_csv)}, [scrape]) as (prometheus, _):
+            yield prometheus
+
+
+def test_every_dashboard_query_returns_data(sampled):
+    values = {"__rate_interval": "1m"}
+
+    def filled(text):
+        return re.sub(r"\$(\w+)", lambda name: values[name[1]], text)
+
+    for variable in DASHBOARD["templating"]["list"]:
+        if variable["type"] == "query":
+            series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled(variable["query"])).groups()
+            choices = sampled.api(f"label/{label}/values", **{"match[]": series})
+            values[variable["name"]] = variable.get("allValue") or choices[0]
+    queries = [filled(target["expr"]) for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
+    assert len(queries) > 30
+    assert [q for q in queries if not any(np.isfinite(value) for _, value in sampled.query(q))] == []
+
+
+def test_rules_run_cleanly_on_metrics_that_exist(sampled):
+    named = {name for rule in RULES for name in re.findall(r"churn[_:][\w:]+", rule["expr"])}
+    assert named - set(sampled.api("label/__name__/values")) == set()
+    groups = sampled.api("rules")["groups"]
+    assert {rule["health"] for group in groups for rule in group["rules"]} == {"ok"}
+
+
+def test_the_docs_name_every_metric(sampled):
+    reference = (ROOT / "docs" / "monitoring.md").read_text()
+    exported = {name for name in sampled.api("metadata") if name.startswith("churn_")}
+    assert set(re.findall(r"^\| `(churn_\w+)`", reference, re.MULTILINE)) == exported
