@@ -14,8 +14,9 @@ _SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
   for i = 2, #arguments do
-    local body = assert(io.open(arguments[i], "rb")):read("*a")
-    requests[i - 1] = wrk.format("POST", nil, {["Content-Type"] = arguments[1]}, body)
+    local file = assert(io.open(arguments[i], "rb"))
+    requests[i - 1] = wrk.format("POST", nil, {["Content-Type"] = arguments[1]}, file:read("*a"))
+    file:close()
   end
 end
 function request()

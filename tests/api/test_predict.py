@@ -106,6 +106,26 @@ def test_a_bad_customer_keeps_its_place_in_a_batch(server, customer, copies):
     assert answer["predictions"][-2] == {"probability": None, "churn": None, "id": 7, "errors": [error]}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"Age": float("nan")},
+        {"Age": 10**30, "CustomerId": 10**30},
+        {"Age": [1]},
+        {"Gender": None, "x": [{}]},
+    ],
+)
+def test_a_large_batch_is_read_as_the_python_api_reads_it(server, customer, change):
+    customers = [
+        customer,
+        customer | {"Age": "41", "HasCrCard": True, "CustomerId": None},
+        customer | change,
+    ] * 40
+    answer = server.post(BATCH, content=json.dumps({"customers": customers})).json()
+    assert answer["predictions"] == Model.load().predict(customers)
+
+
 def test_a_batch_with_nobody_to_score(server, customer):
     response = server.post(BATCH, json={"customers": [customer | {"Age": "old", "CustomerId": 7}] * 500})
     assert problems(response) == [("invalid", "Age")] * 100

@@ -78,8 +78,12 @@ class Gate:
         return status
 
     async def _send(self, reply: Reply, send: Send) -> int:
-        body, status, content_type, extra = reply
-        headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body)), *extra]
+        body, status = reply.body, reply.status
+        headers = [
+            (b"content-type", reply.content_type),
+            (b"content-length", b"%d" % len(body)),
+            *reply.headers,
+        ]
         await send({"type": "http.response.start", "status": status, "headers": headers})
         if len(body) <= _SEND_STEP:
             await send({"type": "http.response.body", "body": body})

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from msgspec import UNSET
+
 from churn_service.api.batcher import Batcher
+from churn_service.api.columns import ColumnDecoder
 from churn_service.api.replies import Reply, dump
-from churn_service.api.request import Options, Request, parse_json
+from churn_service.api.request import Options, Request, check_json_size, parse_json
 from churn_service.api.settings import SMALL_BODY, Settings
 from churn_service.errors import ChurnError, Problem, RefusedError
 from churn_service.model.scorer import Scorer
@@ -23,6 +26,7 @@ _MAX_ERRORS = 100
 class Predict:
     def __init__(self, scorer: Scorer, batcher: Batcher, settings: Settings) -> None:
         self._scorer, self._batcher, self._settings = scorer, batcher, settings
+        self._decoder = ColumnDecoder(scorer.encoder.names, scorer.metadata.id_column)
         self._plain = {"threshold": scorer.threshold, "model_version": scorer.metadata.version}
         self._explained = {**self._plain, "baseline": scorer.baseline}
 
@@ -51,13 +55,29 @@ class Predict:
         return self._score([parse_json(request.body)], request.options, scored)
 
     def _large_batch(self, request: Request, scored: list[Scores]) -> Reply:
-        customers, options = _customers(request), request.options
+        options, score = request.options, self._score_decoded
+        check_json_size(request.body)
+        needs_dicts = options.reasons or isinstance(options.start, str)
+        if needs_dicts or (customers := self._decoder.decode(request.body)) is None:
+            customers, score = _customers(request), self._score
+        request.check_rows(len(customers))
         starts = range(0, len(customers), _SLICE)
-        return self._reply((self._score(customers[i : i + _SLICE], options, scored) for i in starts), options)
+        return self._reply((score(customers[i : i + _SLICE], options, scored) for i in starts), options)
 
     def _score(self, customers: list[Any], options: Options, scored: list[Scores]) -> list[Prediction]:
         scored.append(self._scorer.score_customers(customers, as_of=options.start, reasons=options.reasons))
         return scored[-1].predictions(customers, self._scorer.metadata.id_column)
+
+    def _score_decoded(
+        self, customers: list[Any], options: Options, scored: list[Scores]
+    ) -> list[Prediction]:
+        cells, ids = self._decoder.columns(customers)
+        scored.append(self._scorer.score(cells, as_of=options.start))
+        predictions = scored[-1].predictions((), None)
+        for prediction, given in zip(predictions, ids, strict=False):
+            if given is not UNSET:
+                prediction["id"] = given
+        return predictions
 
     def _reply(self, slices: Iterable[list[Prediction]], options: Options) -> Reply:
         """Each slice becomes JSON as it arrives, so only one is ever held as Python objects."""
@@ -101,7 +121,7 @@ class Predict:
 def refuse_if_none_scored(batches: list[Scores]) -> None:
     filled = [scores for scores in batches if len(scores)]
     if filled and all(scores.failed.all() for scores in filled):
-        raise none_scored(filled[0].predictions([None] * len(filled[0]), None))
+        raise none_scored(filled[0].predictions((), None))
 
 
 def none_scored(predictions: list[Prediction]) -> RefusedError:

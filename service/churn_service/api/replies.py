@@ -4,9 +4,8 @@ import logging
 import re
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple
 
-from pydantic_core import to_json
+import msgspec
 from starlette.types import Scope
 
 from churn_service.errors import ChurnError, LimitError, Problem, RefusedError
@@ -34,17 +33,14 @@ _HEADERS = {
 _REQUEST_ID = re.compile(rb"[\w-]{1,64}")
 
 log = logging.getLogger("churn")
+dump = msgspec.json.encode  # It writes NaN as null.
 
 
-class Reply(NamedTuple):
+class Reply(msgspec.Struct):
     body: bytes
     status: int = 200
     content_type: bytes = JSON
     headers: Sequence[Header] = ()
-
-
-def dump(document: object) -> bytes:
-    return to_json(document, inf_nan_mode="null")
 
 
 def refused(code: str, message: str) -> RefusedError:

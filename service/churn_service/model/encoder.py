@@ -15,7 +15,7 @@ from churn_service.errors import ChurnError, Problem
 from churn_service.model import problems
 from churn_service.model.problems import Finding
 from churn_service.model.schema import CategoryColumn, Column
-from churn_service.model.values import BLANK, READERS, Cells, read_date, reader_for
+from churn_service.model.values import BLANK, FEW, READERS, Cells, read_date, reader_for
 
 # Dates count from a day, from each customer's own date in the named column, or from today.
 AsOf = date | str | None
@@ -45,6 +45,7 @@ class Encoder:
         self.columns = list(columns)
         self.names = [column.name for column in columns]
         self._readers = [reader_for(column) for column in columns]
+        self._rules = [(name, reader.rule) for name, reader in zip(self.names, self._readers, strict=True)]
         self._dates = [j for j, column in enumerate(columns) if column.kind == "date"]
         figures = np.array([_figures(column) for column in columns], np.float64).T[:, :, None]
         self._low, self._high, self._usual_low, self._usual_high, self._center, self._scale = figures
@@ -58,10 +59,13 @@ class Encoder:
         raw = np.empty((len(self.names), len(cells[self.names[0]])))
         for j, (name, read) in enumerate(zip(self.names, self._readers, strict=True)):
             raw[j] = read(cells[name])
+        return self._finish(raw, cells, as_of)
+
+    def _finish(self, raw: NDArray[np.float64], cells: Mapping[str, Cells], as_of: AsOf) -> Encoded:
         findings = self._count_days(raw, cells, as_of) if self._dates else []
         usual = (raw >= self._usual_low) & (raw <= self._usual_high)
         x = self.scale(raw)
-        if not usual.all():
+        if np.count_nonzero(usual) < usual.size:
             findings += self._examine(raw, usual, x)
         return Encoded(x, findings)
 
@@ -69,6 +73,9 @@ class Encoder:
         """Encode one mapping for each customer."""
         names = self.needs(as_of)
         try:
+            if len(customers) <= FEW and not isinstance(as_of, str):
+                values = [rule(customer[name]) for name, rule in self._rules for customer in customers]
+                return self._finish(np.array(values, np.float64).reshape(len(names), -1), {}, as_of)
             cells = {name: list(map(itemgetter(name), customers)) for name in names}
         except (KeyError, TypeError):
             return self._encode_incomplete(customers, names, as_of)

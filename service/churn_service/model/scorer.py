@@ -96,8 +96,8 @@ class Scorer:
         warnings: list[Finding] = []
         for finding in encoded.findings:
             (errors if self.strict or finding.problem.code not in WARNINGS else warnings).append(finding)
-        if np.isnan(probability.sum()):
-            errors.append(Finding(NO_SCORE, np.flatnonzero(np.isnan(probability))))
+        if np.count_nonzero(unscored := np.isnan(probability)):
+            errors.append(Finding(NO_SCORE, np.flatnonzero(unscored)))
         if errors:
             for _, rows in errors:
                 probability[rows] = np.nan
@@ -114,8 +114,7 @@ class Scorer:
     def probabilities(self, x: Floats) -> NDArray[np.float64]:
         """Run the network on encoded customers [columns, rows]."""
         probability = self._in_blocks(self.session.network, x, self._block, ())
-        np.maximum(probability, 0, out=probability)  # Sigmoid can stray just past either end.
-        np.minimum(probability, 1, out=probability)
+        probability.clip(0.0, 1.0, out=probability)  # Sigmoid can stray just past either end.
         return probability.round(_DECIMALS, out=probability)
 
     def explain(self, x: Floats, count: int) -> Reasons:
@@ -142,6 +141,8 @@ class Scorer:
     def _in_blocks(
         self, run: Callable[[Floats], Floats], x: Floats, block: int, shape: tuple[int, ...]
     ) -> NDArray[np.float64]:
+        if 0 < x.shape[1] <= block:
+            return run(np.ascontiguousarray(x.T)).astype(np.float64)
         result = np.empty((x.shape[1], *shape))
 
         def fill(starts: range) -> None:

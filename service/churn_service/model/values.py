@@ -9,6 +9,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
@@ -21,12 +22,14 @@ from churn_service.model.schema import CategoryColumn, Column
 
 BLANK = -sys.float_info.max
 INVALID = math.nan
+FEW = 8  # Up to this many cells are read quicker one by one than as a column.
 FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "false", "f", "no", "n"), 0.0),
 }
 _EPOCH = date(1970, 1, 1).toordinal()
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+_BOOLEANS = (bool, np.bool_)
 _NUMBERS = (int, float, Decimal, np.integer, np.floating)
 
 
@@ -61,21 +64,20 @@ def is_blank(value: object) -> bool:
 
 
 def read_number(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, (str, *_NUMBERS)):
-        return BLANK if value is None else INVALID
-    if isinstance(value, str) and "_" in value:  # float() would take 1_000.
-        return INVALID
     try:
-        return float(value)
+        if isinstance(value, _NUMBERS):
+            return INVALID if type(value) is bool else float(value)
+        if isinstance(value, str) and "_" not in value:  # float() would take 1_000.
+            return float(value)
     except (ValueError, OverflowError):
-        return BLANK if is_blank(value) else INVALID
+        pass
+    return BLANK if is_blank(value) else INVALID
 
 
 def read_boolean(value: object) -> float:
-    if isinstance(value, bool | np.bool_):
-        return float(value)
-    flag = FLAGS.get(value.strip().lower()) if isinstance(value, str) else None
-    return read_number(value) if flag is None else flag
+    if isinstance(value, str):
+        return read_number(FLAGS.get(value.strip().lower(), value))
+    return float(value) if isinstance(value, _BOOLEANS) else read_number(value)
 
 
 def read_date(value: object) -> float:
@@ -116,23 +118,22 @@ class Reader:
     """Reads a whole column by its cell rule, and skips the rule where the type already settles it."""
 
     def __init__(self, rule: Callable[[object], float], types: set[type], dtypes: str) -> None:
-        self._rule, self._types, self._dtypes = rule, types, dtypes
+        self.rule, self._types, self._dtypes = rule, types, dtypes
 
     def __call__(self, cells: Cells) -> Sequence[float] | NDArray[Any]:
         if isinstance(cells, Coded):
             return np.array(self(cells.values), np.float64).take(cells.codes)
         if isinstance(cells, np.ndarray):
             return self._array(cells)
-        types = set(map(type, cells))
-        if types <= self._types:
-            try:
-                return cells if types == {float} else np.fromiter(cells, np.float64, len(cells))  # type: ignore[return-value]
-            except OverflowError:  # A whole number too large for a float; the rule calls it invalid.
-                pass
-        if len(cells) > 8 and types <= {str, type(None)}:
-            distinct = {value: self._rule(value) for value in set(cells)}
-            return np.fromiter(map(distinct.__getitem__, cells), np.float64, len(cells))
-        return list(map(self._rule, cells))
+        if len(cells) > FEW:
+            types = set(map(type, cells))
+            if types <= self._types:
+                with suppress(OverflowError):  # A whole number too large for a float is left to the rule.
+                    return np.fromiter(cells, np.float64, len(cells))
+            if types <= {str, type(None)}:
+                distinct = {value: self.rule(value) for value in set(cells)}
+                return np.fromiter(map(distinct.__getitem__, cells), np.float64, len(cells))
+        return list(map(self.rule, cells))
 
     def _array(self, cells: NDArray[Any]) -> NDArray[Any]:
         values, blank = np.asarray(cells), getattr(cells, "mask", None)
