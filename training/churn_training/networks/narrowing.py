@@ -1,0 +1,66 @@
+"""Cutting a table down to what the teachers and the student handle well, and undoing that afterwards."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from sklearn.ensemble import RandomForestRegressor
+
+from churn_service.model.schema import CategoryColumn, NumberColumn
+from churn_training.networks.network import Part
+from churn_training.networks.rows import Floats, Rows
+
+_MOST_CATEGORIES = 30
+_MOST_COLUMNS = 100
+_PRIOR_ROWS = 20
+
+
+class Narrowed:
+    """A column of many categories becomes their churn rates, and only the most useful columns are kept."""
+
+    def __init__(self, rows: Rows, rng: np.random.Generator) -> None:
+        x, columns = rows.x.copy(), list(rows.columns)
+        self._rates: dict[int, Floats] = {}
+        for j, column in enumerate(rows.columns):
+            if isinstance(column, CategoryColumn) and len(column.categories) > _MOST_CATEGORIES:
+                x[:, j], self._rates[j] = _rates(rows, j, column.blank_code + 1)
+                low, high = x[:, j].min(), x[:, j].max()
+                columns[j] = NumberColumn(name=column.name, low=low, high=high, center=0, scale=1)
+        self._kept = list(range(len(columns)))
+        if len(columns) > _MOST_COLUMNS:
+            self._kept = sorted(
+                np.argsort(-_usefulness(x, rows.y, rng), kind="stable")[:_MOST_COLUMNS].tolist()
+            )
+            x = np.ascontiguousarray(x[:, self._kept])
+        self._count = len(columns)
+        self.rows = replace(rows, x=x, columns=[columns[j] for j in self._kept])
+
+    def widen(self, parts: list[Part]) -> list[Part]:
+        """A part for each of the table's own columns. One that was not kept adds nothing."""
+        whole = [Part(torch.arange(2), torch.zeros(2, parts[0].values.shape[1]))] * self._count
+        for j, part in zip(self._kept, parts, strict=True):
+            whole[j] = part
+            if j in self._rates:
+                rates = torch.tensor(self._rates[j])
+                whole[j] = Part(torch.arange(len(rates)), part(rates.clamp(min=part.knots[1])))
+        return whole
+
+
+def _rates(rows: Rows, j: int, size: int) -> tuple[Floats, Floats]:
+    """Standardised churn rates: each row's from the other folds alone, and each code's from all the rows."""
+    codes, excess = rows.x[:, j].astype(np.intp), rows.y - rows.y.mean()
+
+    def shrunk(used: np.ndarray) -> np.ndarray:
+        return np.bincount(codes, excess * used, size) / (np.bincount(codes, used, size) + _PRIOR_ROWS)
+
+    own = np.stack([shrunk(rows.folds != fold) for fold in range(rows.folds.max() + 1)])[rows.folds, codes]
+    scale = own.std() or 1
+    return (own / scale).astype(np.float32), (shrunk(rows.folds >= 0) / scale).astype(np.float32)
+
+
+def _usefulness(x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
+    some = rng.permutation(len(y))[:30_000]
+    forest = RandomForestRegressor(
+        max_features="sqrt", max_leaf_nodes=32, min_samples_leaf=5, random_state=rng.integers(2**32)
+    )
+    return np.asarray(forest.fit(x[some], y[some]).feature_importances_)

@@ -1,0 +1,39 @@
+"""The training rows, and their division into folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from churn_service.model.schema import Column
+
+Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
+FOLDS = 8
+
+
+@dataclass(frozen=True)
+class Rows:
+    x: Floats  # [rows, columns]
+    y: Floats
+    columns: Sequence[Column]
+    groups: Indices  # From 0, without gaps.
+    folds: Indices  # From 0, without gaps; at least two.
+
+
+def divide(
+    x: Floats, y: Floats, columns: Sequence[Column], groups: Indices | None, rng: np.random.Generator
+) -> Rows:
+    """Deal whole groups to the folds in order of churn rate, which gives each fold its share of leavers."""
+    if groups is None or len(np.unique(groups)) < 2:
+        groups = np.arange(len(y))
+    groups = np.unique(groups, return_inverse=True)[1]
+    rate = np.bincount(groups, y) / np.bincount(groups)
+    turn = np.lexsort((rng.random(len(rate)), rate)).argsort()
+    return Rows(x, y, columns, groups, turn[groups] % FOLDS)
+
+
+def is_blank(values: Floats, column: Column) -> NDArray[np.bool_]:
+    blank: NDArray[np.bool_] = np.abs(values - np.float32(column.blank_code)) < 0.5
+    return blank
