@@ -54,8 +54,9 @@ bench-training: $(VENV)/.benchmarks ## Time training, up to a million rows (need
 	$(NEED_DATA)
 	$(BIN)/python -m benchmarks.training
 
-bench-interfaces: $(VENV)/.benchmarks ## Time every interface on other models (needs CHURN_DATA_DIR)
+bench-interfaces: $(VENV)/.benchmarks ## Time reasons, and every interface on other models (needs CHURN_DATA_DIR)
 	$(NEED_DATA)
+	$(BIN)/python -m benchmarks.reasons
 	$(BIN)/python -m benchmarks.interfaces
 
 bench-stress: $(VENV)/.benchmarks ## Overload the service, then soak it for ten minutes (needs wrk)

@@ -9,7 +9,7 @@ from churn_service.errors import ChurnError
 from churn_service.model.cores import usable_cores
 from churn_service.model.encoder import AsOf, parse_as_of
 from churn_service.model.scorer import Scorer
-from churn_service.model.scores import Prediction
+from churn_service.model.scores import Prediction, slices
 from churn_service.model.session import DeviceChoice
 
 
@@ -52,8 +52,11 @@ class Model:
             from churn_service.tables import predict_frame
 
             return predict_frame(self._scorer, customers, as_of=_as_of(as_of), reasons=reasons)
-        scores = self._scorer.score_customers(customers, as_of=_as_of(as_of), reasons=reasons)
-        return scores.predictions(customers, self.metadata.id_column)
+        predictions: list[Prediction] = []
+        for some in slices(customers):
+            scores = self._scorer.score_customers(some, as_of=_as_of(as_of), reasons=reasons)
+            predictions += scores.predictions(some, self.metadata.id_column)
+        return predictions
 
     def predict_table(self, customers: Any, *, reasons: int = 0, as_of: date | str | None = None) -> Any:
         """Score a pandas, Polars or Arrow table into an Arrow table with the batch job's columns.

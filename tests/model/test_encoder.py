@@ -166,6 +166,14 @@ def test_arrays_follow_the_same_rules_as_lists(scorer):
     assert [prediction["probability"] is None for prediction in found] == [False, False, True, False]
 
 
+@pytest.mark.parametrize("bits", [np.uint16(0x7D00), np.uint32(0x7FA00000), np.uint64(0x7FF4 << 48)])
+def test_a_signalling_nan_is_invalid_and_never_reaches_the_network(scorer, bits):
+    cells = {name: [value] for name, value in CUSTOMER.items()}
+    scores = scorer.score(cells | {"spend": np.array([bits]).view(f"f{bits.itemsize}")}, as_of=DAY)
+    assert [(problem.code, problem.column) for problem, _ in scores.errors] == [("invalid", "spend")]
+    assert np.isfinite(scores.x).all()
+
+
 def test_a_rows_problems_are_joined_into_one_line(scorer):
     changes = [{}, {"seats": None}, {"seats": None, "region": "Mars"}, {"region": "Mars"}]
     lines = messages(scorer.score_customers([CUSTOMER | c for c in changes], as_of=DAY).warnings, 4)

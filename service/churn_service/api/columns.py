@@ -20,9 +20,11 @@ class ColumnDecoder:
         self._decoder: msgspec.json.Decoder[Any] | None = None
         keys = {f"column_{j}": name for j, name in enumerate(names)}
         fields: list[Any] = [(field, _VALUE) for field in keys]
-        fields += [("id", _VALUE, UNSET)] if id_column else []
+        if id_column:
+            keys["id"] = id_column
+            fields.append(("id", _VALUE, UNSET))
         with suppress(ValueError):  # msgspec takes no key that has a quote or a backslash.
-            customer = msgspec.defstruct("Customer", fields, rename={**keys, "id": id_column}, gc=False)
+            customer = msgspec.defstruct("Customer", fields, rename=keys, gc=False)
             batch = msgspec.defstruct("Batch", [("customers", list[customer])])  # type: ignore[valid-type]
             self._decoder = msgspec.json.Decoder(batch)
 
@@ -31,7 +33,7 @@ class ColumnDecoder:
             return self._decoder.decode(body).customers if self._decoder else None
         return None
 
-    def columns(self, customers: list[Any]) -> tuple[dict[str, Sequence[object]], Sequence[object]]:
+    def columns(self, customers: Sequence[Any]) -> tuple[dict[str, Sequence[object]], Sequence[object]]:
         """Some decoded customers' columns, and any ids, which are UNSET where none was sent."""
         columns = zip(*map(msgspec.structs.astuple, customers), strict=True)
         return dict(zip(self._names, columns, strict=False)), next(columns, ())

@@ -1,6 +1,6 @@
 """POST /v1/predict and /v1/predict/batch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
@@ -13,11 +13,10 @@ from churn_service.api.request import Options, Request, check_json_size, parse_j
 from churn_service.api.settings import SMALL_BODY, Settings
 from churn_service.errors import ChurnError, Problem, RefusedError
 from churn_service.model.scorer import Scorer
-from churn_service.model.scores import Prediction, Scores
+from churn_service.model.scores import Prediction, Scores, slices
 
 CSV = "text/csv"
 ARROW = "application/vnd.apache.arrow.stream"
-_SLICE = 2000  # Customers scored between two chances for other threads to run.
 _SMALL_BATCH = 50
 _LARGE_CUSTOMER = 128 * 1024
 _MAX_ERRORS = 100
@@ -61,15 +60,14 @@ class Predict:
         if needs_dicts or (customers := self._decoder.decode(request.body)) is None:
             customers, score = _customers(request), self._score
         request.check_rows(len(customers))
-        starts = range(0, len(customers), _SLICE)
-        return self._reply((score(customers[i : i + _SLICE], options, scored) for i in starts), options)
+        return self._reply((score(some, options, scored) for some in slices(customers)), options)
 
-    def _score(self, customers: list[Any], options: Options, scored: list[Scores]) -> list[Prediction]:
+    def _score(self, customers: Sequence[Any], options: Options, scored: list[Scores]) -> list[Prediction]:
         scored.append(self._scorer.score_customers(customers, as_of=options.start, reasons=options.reasons))
         return scored[-1].predictions(customers, self._scorer.metadata.id_column)
 
     def _score_decoded(
-        self, customers: list[Any], options: Options, scored: list[Scores]
+        self, customers: Sequence[Any], options: Options, scored: list[Scores]
     ) -> list[Prediction]:
         cells, ids = self._decoder.columns(customers)
         scored.append(self._scorer.score(cells, as_of=options.start))
@@ -79,12 +77,12 @@ class Predict:
                 prediction["id"] = given
         return predictions
 
-    def _reply(self, slices: Iterable[list[Prediction]], options: Options) -> Reply:
-        """Each slice becomes JSON as it arrives, so only one is ever held as Python objects."""
+    def _reply(self, lots: Iterable[list[Prediction]], options: Options) -> Reply:
+        """Each lot becomes JSON as it arrives, so only one is ever held as Python objects."""
         pieces: list[bytes] = []
         first: list[Prediction] = []
         rows = failed = 0
-        for predictions in slices:
+        for predictions in lots:
             first = first or predictions
             rows += len(predictions)
             failed += sum(["errors" in prediction for prediction in predictions])

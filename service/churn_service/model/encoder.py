@@ -54,6 +54,9 @@ class Encoder:
         """The names that a customer must have."""
         return [*self.names, as_of] if isinstance(as_of, str) and as_of not in self.names else self.names
 
+    @np.errstate(
+        invalid="ignore"
+    )  # A binary tensor may hold a signalling NaN, which is reported like any other.
     def encode(self, cells: Mapping[str, Cells], as_of: AsOf = None) -> Encoded:
         """Encode equally long columns. The caller has checked that each name in `needs` is there."""
         raw = np.empty((len(self.names), len(cells[self.names[0]])))
@@ -83,7 +86,7 @@ class Encoder:
 
     def scale(self, raw: NDArray[np.float64]) -> NDArray[np.float32]:
         """Hold values [columns, rows] within the training range, and standardise them."""
-        x: NDArray[np.float64] = np.fmax(raw, self._low)  # Unlike clip, fmax lets no NaN through.
+        x: NDArray[np.float64] = np.maximum(raw, self._low)
         np.minimum(x, self._high, out=x)
         x -= self._center
         x /= self._scale
@@ -106,14 +109,14 @@ class Encoder:
     def _examine(
         self, raw: NDArray[np.float64], usual: NDArray[np.bool_], x: NDArray[np.float32]
     ) -> list[Finding]:
-        """Name what is wrong with each unusual cell, and put the blanks' codes into `x`."""
+        """Name what is wrong with each unusual cell, and give `x` the blank's code wherever there is no value."""
         found: list[tuple[Problem, NDArray[np.intp]]] = []
         blanks = np.zeros(raw.shape[1], np.int16)
         for j in np.flatnonzero(~usual.all(axis=1)).tolist():
             column, rows = self.columns[j], np.flatnonzero(~usual[j])
             values = raw[j, rows]
             blank, finite = values == BLANK, np.isfinite(values)
-            x[j, rows[blank]] = column.blank_code
+            x[j, rows[blank | ~finite]] = column.blank_code
             blanks[rows[blank]] += 1
             found.append((problems.invalid(column.name, column.kind), rows[~finite]))
             found.append((problems.unfamiliar(column), rows[finite & ~blank]))

@@ -1,6 +1,6 @@
 """The result of scoring some customers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,11 @@ from churn_service.model.problems import Finding
 from churn_service.model.values import Coded
 
 Prediction = dict[str, Any]
+
+
+def slices(customers: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """Customers in lots whose Python objects fit in a core's cache, and that keep no other thread waiting."""
+    return (customers[start : start + 1000] for start in range(0, len(customers), 1000))
 
 
 @dataclass(slots=True)
