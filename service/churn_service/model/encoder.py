@@ -67,7 +67,7 @@ class Encoder:
     def _finish(self, raw: NDArray[np.float64], cells: Mapping[str, Cells], as_of: AsOf) -> Encoded:
         findings = self._count_days(raw, cells, as_of) if self._dates else []
         usual = (raw >= self._usual_low) & (raw <= self._usual_high)
-        x = self.scale(raw)
+        x = self._scaled(raw)
         if np.count_nonzero(usual) < usual.size:
             findings += self._examine(raw, usual, x)
         return Encoded(x, findings)
@@ -84,7 +84,7 @@ class Encoder:
             return self._encode_incomplete(customers, names, as_of)
         return self.encode(cells, as_of)
 
-    def scale(self, raw: NDArray[np.float64]) -> NDArray[np.float32]:
+    def _scaled(self, raw: NDArray[np.float64]) -> NDArray[np.float32]:
         """Hold values [columns, rows] within the training range, and standardise them."""
         x: NDArray[np.float64] = np.maximum(raw, self._low)
         np.minimum(x, self._high, out=x)

@@ -55,7 +55,7 @@ def name_key(name: str) -> str:
 
 def category_key(value: object) -> str:
     """A category as it is matched: case and spacing don't matter, and 1.0 is 1. Empty for a blank."""
-    text = "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    text = "" if value is None else " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
