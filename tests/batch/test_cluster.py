@@ -17,7 +17,9 @@ from churn_service.errors import ChurnError
 from churn_service.tables import write_table
 from tests.processes import CHURN, ROOT, environment
 
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+# A process namespace too, so that nothing Ray starts can outlive a test.
+NAMESPACES = ["--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ISOLATED = ["unshare", *NAMESPACES, "sh", "-c", 'ip link set lo up && "$@"; exit $?', "-"]
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "nowhere:",  # No scheme that a client could send to.
@@ -34,7 +36,7 @@ def isolated(tmp_path):
         with tempfile.TemporaryDirectory() as home:  # Short enough for the paths of Ray's sockets.
             Path(home, "ray_bootstrap_config.yaml").write_text("{}")
             variables = QUIET | {"HOME": home, "RAY_TMPDIR": home, "RAY_ADDRESS": "", "PYTHONPATH": str(ROOT)}
-            options = {"env": environment(variables), "capture_output": True, "text": True, "timeout": 400}
+            options = {"env": environment(variables), "capture_output": True, "text": True, "timeout": 240}
             done = subprocess.run([*ISOLATED, *map(str, command)], cwd=tmp_path, **options)
         assert done.returncode == status, done.stderr
         return done

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import secrets
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -127,6 +128,7 @@ def quiet_surroundings() -> Iterator[None]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["RAY_USAGE_STATS_REPORT_URL"] = "nowhere:"
     os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # Otherwise kept in that passing HOME.
     home = str(Path.home())
     with tempfile.TemporaryDirectory() as private:
         Path(private, "ray_bootstrap_config.yaml").write_text("{}")

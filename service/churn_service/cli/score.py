@@ -1,3 +1,4 @@
+import os
 import signal
 import sys
 import time
@@ -82,6 +83,8 @@ def score(
     # Kubernetes ends a job with SIGTERM. Leaving by an exception removes the unfinished output.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        if engine == "local" and "numpy" not in sys.modules:
+            _start_lean()
         from churn_service.batch.cluster import Cluster
         from churn_service.batch.job import Job
         from churn_service.batch.summary import describe
@@ -101,6 +104,22 @@ def score(
         signal.signal(signal.SIGTERM, earlier)
         if pushgateway:
             _report(pushgateway, job_name, job, succeeded, time.monotonic() - started)
+
+
+class _NoPandas:
+    """If pandas is installed, Arrow spends a fifth of a second importing it just to test for its types."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("churn score does not use pandas", name=name)
+
+
+def _start_lean() -> None:
+    """Settings for a process that does nothing but this job."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Never used, but they spin at start-up.
+    sys.meta_path.insert(0, _NoPandas())
+    # Freeing one large block teaches glibc to keep memory, and not to fault it in again for each piece.
+    bytes(30 * 2**20)
 
 
 def _report(url: str, name: str, job: "Job | None", succeeded: bool, seconds: float) -> None:

@@ -46,20 +46,20 @@ def row_end(data: bytes, delimiter: str) -> int:
 
 def runs(file: File, encoding: str | None, cut: Callable[[bytes], int]) -> Iterator[tuple[bytes, float]]:
     """Each run of rows, and its share of the file. There is always at least one."""
-    data, done = b"", 0.0
+    rest, done = b"", 0.0
     for more, read in _decoded(file, encoding):
-        data += more
+        data = rest = rest + more
         if len(data) < BLOCK_BYTES:
             continue
         if end := cut(data):
             read = min(read, 0.999)  # Only a file's sole run has a share of 1.
             yield data[:end], read - done
-            data, done = data[end:], read
+            rest, done = data[end:], read
         elif len(data) > MAX_ROW_BYTES:
             raise LimitError(
                 f"A row is longer than the limit of {MAX_ROW_BYTES // 2**20} MiB, or a quote is never closed."
             )
-    yield data, 1 - done
+    yield rest, 1 - done
 
 
 def _decoded(file: File, encoding: str | None) -> Iterator[tuple[bytes, float]]:

@@ -27,6 +27,8 @@ MAX_SHEET_ROWS = 1_048_575
 _FORMULA = r"^[\t\r]|^\s*[-+=@]"
 _PLAIN_NUMBER = r"^ *[-+][\d., ]*([eE][-+]?\d+)?$"
 _SUSPECT = np.isin(np.arange(256), list(b"\t\r\n -+=@"))
+_UNITS = np.array([b"0.", b"1."])
+_DIGITS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8).view("S4")[:, 0]
 _PERCENTAGE = re.compile(r"probability|reason_\d+_effect")
 
 # Like `map`, in order; the batch job passes one that uses its threads.
@@ -68,6 +70,9 @@ def csv_header(names: list[str], delimiter: str = ",") -> bytes:
 
 def csv_rows(table: Any, delimiter: str = ",") -> Any:
     columns = [whole(column) for column in table.columns]
+    columns = [
+        _decimals(c) if n == "probability" else c for n, c in zip(table.column_names, columns, strict=True)
+    ]
     safe = pa.table(
         [c if pa.types.is_primitive(c.type) else _defused(as_text(c)) for c in columns], table.column_names
     )
@@ -84,6 +89,21 @@ def csv_rows(table: Any, delimiter: str = ",") -> Any:
         return written("none")
     except pa.ArrowInvalid:  # A cell needs quotes, and Arrow then puts them round all text.
         return written("needed")
+
+
+def _decimals(column: Any) -> Any:
+    """A probability's eight decimals by look-up, which is ten times faster than formatting a float."""
+    if column.type != pa.float64() or not len(column):
+        return column
+    values = column.fill_null(0.0).to_numpy()
+    if not (values.min() >= 0 and values.max() <= 1 and (values.round(8) == values).all()):
+        return column
+    high, low = np.divmod(np.rint(values * 1e8).astype(np.int32), 10_000)
+    text = np.empty(len(values), "S2,S4,S4")
+    text["f0"], text["f1"], text["f2"] = _UNITS[high // 10_000], _DIGITS[high % 10_000], _DIGITS[low]
+    valid = column.is_valid().buffers()[1] if column.null_count else None
+    offsets = np.arange(0, 10 * len(text) + 1, 10, np.int32)
+    return pa.StringArray.from_buffers(len(text), pa.py_buffer(offsets), pa.py_buffer(text), valid)
 
 
 def _defused(text: Any) -> Any:
@@ -107,7 +127,9 @@ def _write_parquet(tables: Iterable[Any], schema: Any, file: BinaryIO) -> None:
 
     # Ids and probabilities seldom repeat, and trying a dictionary on them is most of the cost of writing.
     repeating = [name for name in schema.names[1:] if holds_text(schema.field(name))]
-    with pq.ParquetWriter(file, schema, use_dictionary=repeating) as writer:
+    with pq.ParquetWriter(
+        file, schema, use_dictionary=repeating, write_statistics=schema.names[:2]
+    ) as writer:
         for table in tables:
             try:
                 writer.write_table(table if table.schema == schema else table.cast(schema))
