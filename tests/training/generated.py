@@ -16,7 +16,7 @@ FEATURES = ["visits", "fee", "plan", "has_locker"]
 def members(rows=1000, seed=0, rate=0.25):
     """Columns by name. Few visits, a high fee and the monthly plan make a member leave."""
     rng = np.random.default_rng(seed)
-    visits, fee = rng.poisson(8, rows), rng.normal(50, 12, rows).round(2)
+    visits, fee = rng.poisson(8, rows), rng.normal(50, 12, rows).round(5)
     plan = rng.choice(["Monthly", "Annual", "Student"], rows, p=[0.5, 0.3, 0.2])
     risk = -0.4 * visits + 0.06 * fee + 1.2 * (plan == "Monthly") + rng.logistic(size=rows)
     return {

@@ -48,6 +48,12 @@ def test_the_interval_covers_the_true_auc_95_times_in_100():
     assert ((intervals[:, 0] < truth) & (truth < intervals[:, 1])).mean() == pytest.approx(0.95, abs=0.02)
 
 
+@pytest.mark.parametrize("score", [0.9, 0.99999, 2.0])
+def test_two_leavers_prove_nothing(score):
+    p = np.append(np.linspace(0, 1, 100), [score, score]) / 2
+    assert measure(np.arange(102) >= 100, p, 0.5)["roc_auc_interval"][0] < 0.5
+
+
 def test_copies_do_not_narrow_the_interval():
     y, p = scored(300)
     copied = measure(y.repeat(9), p.repeat(9), 0.5, np.arange(300).repeat(9))

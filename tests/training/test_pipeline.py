@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 from churn_service import ChurnError, Model
 from churn_service.model.encoder import Encoder
@@ -54,12 +55,11 @@ def test_the_same_seed_writes_the_same_files_from_any_kind_of_table(trained, tmp
 
 def test_no_hidden_layer_is_logistic_regression(trained):
     table = members()
-    x = np.column_stack(
-        [table["visits"], table["fee"], table["has_locker"], table["plan"][:, None] == ["Annual", "Student"]]
-    )
-    expected = LogisticRegression(C=np.inf, tol=1e-9, max_iter=5000).fit(x, table["churned"]).predict_proba(x)
+    numbers = scale(np.column_stack([table["visits"], table["fee"], table["has_locker"]]))
+    x = np.column_stack([numbers, table["plan"][:, None] == np.unique(table["plan"])])
+    expected = LogisticRegression(tol=1e-9).fit(x, table["churned"]).predict_proba(x)
     result = trained(table, hidden="0", test_size=0)
-    assert probabilities(result.model, table) == pytest.approx(expected[:, 1], abs=2e-3)
+    assert probabilities(result.model, table) == pytest.approx(expected[:, 1], abs=1e-4)
     assert result.metadata.metrics is None
 
 

@@ -32,6 +32,7 @@ NOT_FEATURES = [
     ("last_name", letters(RNG.integers(30, size=N)), "name"),
     ("Nachname", letters(RNG.zipf(1.3, N) % 900), "names"),
     ("remarks", texts("Called on a matter numbered {} and was calm", range(N)), "free text"),
+    ("zip", RNG.integers(10_000, 10_500, N), "most values are shared by fewer"),
     ("site", ["North"] * N, "constant"),
     ("spare", [None] * N, "empty"),
     ("rebate", blanked(NOISE, np.arange(N) > 4), "nearly empty"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import train_test_split
 
 from churn_service import ChurnError
 from churn_training.split import fold_numbers
@@ -21,6 +22,12 @@ def test_the_split_is_stratified_and_follows_the_seed():
     assert study.held_out.tolist() != decide(table, seed=1).study.held_out.tolist()
 
 
+def test_scikit_learn_can_repeat_the_split():
+    table = members()
+    _, rows = train_test_split(range(1000), test_size=0.3, stratify=table["churned"], random_state=5)
+    assert decide(table, test_size=0.3, seed=5).study.held_out.tolist() == sorted(rows)
+
+
 @pytest.mark.parametrize("ids", [{}, {"row": np.arange(1500), "ref": [f"r{n}" for n in range(1500)]}])
 def test_copies_stay_on_one_side_even_under_new_ids(ids):
     source = np.arange(1500) % 500
@@ -40,6 +47,8 @@ def test_a_copied_table_still_shows_its_ids():
         ("customer_id", "{}", {}),
         ("AccountNo", "A-{}", {}),
         ("policy_id", "P{}", {}),
+        ("kunde", "K-{}", {}),
+        ("contact", "m{}@example.org", {}),
         ("family", "{}", {"group": "family"}),
         ("family", "{}", {"id": "family"}),
     ],
@@ -53,8 +62,12 @@ def test_a_customers_rows_stay_on_one_side(name, pattern, options):
 
 
 def test_a_customer_is_recognised_under_any_name_by_a_shared_label():
-    customer = np.arange(1000) // 5
-    table = members() | {"kunde": [f"K{n}" for n in customer], "churned": (customer % 4 == 0) * 1}
+    customer = np.arange(1000) // 12
+    table = members() | {
+        "id": np.arange(1000),
+        "kunde": [f"K{n}" for n in customer],
+        "churned": (customer % 4 == 0) * 1,
+    }
     assert not on_both_sides(decide(table).study, customer)
 
 

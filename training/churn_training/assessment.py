@@ -9,6 +9,7 @@ from churn_service.model.scorer import Scorer
 from churn_training.comparisons import compare
 from churn_training.evaluation import full_figures
 from churn_training.figures import Figures, Flags, Floats, clearly_differ, measure
+from churn_training.labels import check_enough
 from churn_training.selection import Selection
 from churn_training.settings import Settings
 from churn_training.study import DAY_ZERO, Study
@@ -63,6 +64,7 @@ def _hold_out(
     scored = ~scores.failed  # A row with every column blank gets no score.
     rows, probability = study.held_out[scored], scores.probability[scored]
     churned, groups = study.churned[rows], study.groups[rows]
+    check_enough(churned, "the hold-out rows that are not wholly blank", 1)
     figures = full_figures(scorer, x[:, rows], churned, probability, settings.offer, groups)
     theirs, seen = compare(
         selection.columns, x[:, study.training], study.churned[study.training], x[:, rows], settings.seed

@@ -10,8 +10,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
 
-from churn_service.model.cores import usable_cores
 from churn_service.model.schema import CategoryColumn, Column
 from churn_training.figures import Flags, Floats
 
@@ -32,15 +32,15 @@ def compare(
     classes = (np.flatnonzero(churned), np.flatnonzero(~churned))
     rows = np.sort(np.concatenate([rng.permutation(c)[: max(10, round(share * len(c)))] for c in classes]))
     inputs, models = _inputs(columns, x[:, rows]), _models(len(rows), seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    parts: dict[str, list[Floats]] = {name: [] for name in models}
+    # One thread gives the same figures on any machine, and does not crawl on a busy one.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for model in models.values():
             model.fit(inputs, churned[rows])
-    models["Random forest"].n_jobs = 1  # Threads would add up the trees in a different order each time.
-    parts: dict[str, list[Floats]] = {name: [] for name in models}
-    for start in range(0, held_out.shape[1], block):
-        inputs = _inputs(columns, held_out[:, start : start + block])
-        for name, model in models.items():
-            parts[name].append(model.predict_proba(inputs)[:, 1].astype(np.float64))
+        for start in range(0, held_out.shape[1], block):
+            inputs = _inputs(columns, held_out[:, start : start + block])
+            for name, model in models.items():
+                parts[name].append(model.predict_proba(inputs)[:, 1].astype(np.float64))
     return {name: np.concatenate(found) for name, found in parts.items()}, len(rows)
 
 
@@ -54,7 +54,6 @@ def _models(rows: int, seed: int) -> dict[str, Any]:
         "Random forest": RandomForestClassifier(
             min_samples_leaf=3,
             max_samples=min(rows, _ROWS_PER_TREE),
-            n_jobs=usable_cores(),
             random_state=seed,
         ),
         "Boosted trees": HistGradientBoostingClassifier(random_state=seed),

@@ -21,7 +21,8 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 _LARGEST = 1e100  # Beyond this a column's variance would overflow.
-_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode", "postal", "postalcode"}
+POSTAL_WORDS = {"zip", "zipcode", "postcode", "postal", "postalcode"}
+_CODE_WORDS = {"id", "code", *POSTAL_WORDS}
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,7 +37,9 @@ def measure(
         "churners": int(churned.sum()),
         **{key: decided[key] for key in ("threshold", "accuracy", "precision", "recall", "confusion")},
         **{key: round(float(value), 6) for key, value in figures.items()},
-        "roc_auc_interval": _interval(auc, _standard_error(influence, groups)),
+        "roc_auc_interval": _interval(
+            auc, _standard_error(influence, groups), int(np.bincount(churned).min())
+        ),
     }
 
 
@@ -130,9 +132,12 @@ def _standard_error(influence: Floats, groups: NDArray[Any] | None) -> float:
     return float(np.sqrt(np.sum((influence if groups is None else np.bincount(groups, influence)) ** 2)))
 
 
-def _interval(auc: float, error: float) -> list[float]:
-    """DeLong's interval, taken on the logit scale so that it stays between 0 and 1."""
-    if not 1e-9 < auc < 1 - 1e-9:
-        return [round(auc, 6)] * 2
+def _interval(auc: float, error: float, fewest: int) -> list[float]:
+    """DeLong's interval, on the logit scale so that it stays between 0 and 1. `fewest`: the smaller class."""
+    if not 1e-9 < auc < 1 - 1e-9:  # No spread was seen. This is how low an AUC could still look perfect.
+        bound = round(0.025 ** (1 / fewest), 6)
+        return [bound, 1.0] if auc > 0.5 else [0.0, 1 - bound]
+    if fewest < 10:  # Too few to estimate the spread from, so take the largest that it can be.
+        error = (auc * (1 - auc) / fewest) ** 0.5
     ends = np.log(auc / (1 - auc)) + np.array([-1, 1]) * _Z95 * error / (auc * (1 - auc))
     return [round(end, 6) for end in (1 / (1 + np.exp(-ends))).tolist()]

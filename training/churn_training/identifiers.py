@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from churn_training.fields import Field, Flags, words
+from churn_training.columns import MIN_CUSTOMERS
+from churn_training.fields import POSTAL_WORDS, Field, Flags, words
 
 ID, ROW_NUMBER, NAME = "an id", "a row number", "a person's name"
 
 _WHO = "(customer|cust|client|cliente|account|acct|user|member|subscriber|person|employee|household|holder)"
 _KEY = "(id|uuid|guid|key|ref|reference|number|num|no|nr|code)"
-_CUSTOMER = re.compile(f"{_WHO}{_KEY}?|{_KEY}{_WHO}|id|msisdn")
+_CUSTOMER = re.compile(f"{_WHO}{_KEY}?|{_KEY}{_WHO}|msisdn")
 _CUSTOMER_ENDING = re.compile(f".*{_WHO}(id|uuid|guid)")
 _PERSON = re.compile(f"{_WHO}?(sur|first|last|given|family|middle|full|fore)?name")
 _ROW = re.compile(r"row(number|num|no|id|names?|index)?|index|unnamed\d*|indexlevel\d+|")
@@ -34,24 +35,22 @@ def identify(field: Field) -> str | None:
     unique = distinct >= _UNIQUE * filled
     if unique and _ROW.fullmatch(joined):
         return ROW_NUMBER
-    if _names_customer(field) or (_ID_WORDS.intersection(parts) and distinct > filled / 20):
+    if _names_customer(field) or joined == "id" or (_ID_WORDS.intersection(parts) and distinct > filled / 20):
         return ID
     if field.kind == "category":
-        sample = [field.labels[int(position)] for position in field.distinct[:200]]
-        coded = np.mean([bool(_CODE.fullmatch(label)) for label in sample]) > 0.9
-        return ID if coded and distinct > filled / 2 else None
+        return ID if _coded(field) and not POSTAL_WORDS.intersection(parts) else None
     return _serial(field) if unique else None
 
 
 def choose_id(fields: Sequence[Field], found: dict[str, str]) -> str | None:
     """The column that best tells the rows apart, to be shown beside their scores."""
-    ids = [field for field in fields if found.get(field.name) in (ID, ROW_NUMBER) and words(field.name)]
-
-    def merit(field: Field) -> tuple[bool, ...]:
+    merits = {}
+    for field in fields:
         unique = len(field.distinct) >= _UNIQUE * len(field.values)
-        return found[field.name] == ID, unique, _names_customer(field)
-
-    return max(ids, key=merit).name if ids else None
+        named = _names_customer(field) or words(field.name) == ["id"]
+        if found.get(field.name) in (ID, ROW_NUMBER) and (unique or named):
+            merits[field.name] = found[field.name] == ID, unique, named
+    return max(merits, key=merits.__getitem__, default=None)
 
 
 def choose_customer(fields: Sequence[Field], found: dict[str, str], churned: Flags) -> Field | None:
@@ -66,6 +65,16 @@ def choose_customer(fields: Sequence[Field], found: dict[str, str], churned: Fla
 def _names_customer(field: Field) -> bool:
     joined = "".join(words(field.name))
     return bool(_CUSTOMER.fullmatch(joined) or _CUSTOMER_ENDING.fullmatch(joined))
+
+
+def _coded(field: Field) -> bool:
+    """Whether text is codes that few rows share. An email address or a hash may have more rows."""
+    sample = [field.show(value) for value in field.distinct[:: 1 + len(field.distinct) // 200]]
+    if np.mean([bool(_CODE.fullmatch(text)) for text in sample]) < 0.9:
+        return False
+    rows = np.bincount(field.filled.astype(np.intp))
+    long = all("@" in text or len(text) >= 20 for text in sample)
+    return bool(rows[rows >= (100 if long else MIN_CUSTOMERS)].sum() < rows.sum() / 5)
 
 
 def _serial(field: Field) -> str | None:

@@ -42,11 +42,12 @@ def make_reference(
     every = np.arange(len(pools))[:, None]
 
     def judge(picks: Ints, places: Ints) -> tuple[Floats, Floats]:
-        """The probability of each customer [columns, customers], and whether it is unfit for its place."""
+        """The probability of each customer [columns, customers], and how unfit it is for its place."""
         x, blanks = encoded[every, picks], blank[every, picks]
         found = row_hashes(list(x))
         is_real = np.searchsorted(personal, found) < np.searchsorted(personal, found, side="right")
-        return network(x), 1.0 * is_real + blanks.all(axis=0) + (places == 0) * blanks.sum(axis=0)
+        # Being real weighs little: with one or two columns, every possible customer is somebody.
+        return network(x), 2 * _TOLERANCE * is_real + blanks.all(axis=0) + (places == 0) * blanks.sum(axis=0)
 
     rng = np.random.default_rng(0)
     picks = np.array([rng.permutation(np.arange(8, _POOL, 17)) for _ in pools])

@@ -9,7 +9,7 @@ _BATCH = 100_000
 _COUNTRIES = pa.array(["France", "Germany", "Spain"])
 _GENDERS = pa.array(["Male", "Female"])
 _SURNAMES = pa.array([f"Sample-{number:04}" for number in range(3000)])
-_RISK_BY_PRODUCTS = np.array([0.0, -1.5, 2.7, 5.0])
+_RISK = np.array([[-1.9, -5.4, -0.2, 3.0], [-3.2, -3.5, 1.5, 4.0]])  # By having a balance, and by products.
 
 
 def sample_batches(rows: int, seed: int = 0) -> Iterator[pa.Table]:
@@ -30,11 +30,10 @@ def _customers(rng: np.random.Generator, start: int, n: int) -> pa.Table:
     products = 1 + (rng.random(n) < np.where(funded, 0.32, 0.74))
     products = np.where(rng.random(n) < 0.033, 3 + (rng.random(n) < 0.18), products)
 
-    # Risk peaks in the fifties, most of all for inactive customers, and with three or more products.
-    midlife = np.exp(-(((age - 56) / 13) ** 2))
-    risk = -2.05 + midlife * np.where(active, 2.3, 3.9) + _RISK_BY_PRODUCTS[products - 1]
-    risk += 0.95 * german + 0.5 * female - 0.55 * active - (score - 651) / 1500
-    risk += np.where(products == 1, -0.75, 0.55) * funded + 0.2
+    # Risk peaks in the fifties, most of all for inactive customers. Two products are safest.
+    midlife = np.exp(-(((age - np.where(active, 53, 59)) / np.where(active, 12, 17)) ** 2))
+    risk = midlife * np.where(active, 2.5, 4.9) + _RISK[funded * 1, products - 1] - (score - 651) / 1500
+    risk += german * np.where(products == 2, 0, 1.35) + 0.55 * female - 0.3 * active
     number = np.arange(start + 1, start + n + 1)
     return pa.table(
         {

@@ -103,10 +103,9 @@ def _too_thin(field: Field, auc: float, churned: Flags, groups: Ints) -> str | N
         return "nearly empty"
     if field.kind != "category":
         return None
-    common = common_categories(field, groups)
-    scattered = len(field.distinct) > _MANY_CATEGORIES or np.isin(field.filled, common).mean() < 0.5
-    if not common:
-        return f"names, codes or free text: no value is shared by {MIN_CUSTOMERS} customers"
-    if scattered and not beats_chance(auc, churned):
+    common = np.isin(field.filled, common_categories(field, groups)).mean()
+    if common < 1 / 3:
+        return f"names, codes or free text: most values are shared by fewer than {MIN_CUSTOMERS} customers"
+    if len(field.distinct) > _MANY_CATEGORIES and not beats_chance(auc, churned):
         return f"names, codes or free text: its {len(field.distinct):,} values say nothing about churn"
     return None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.model_selection import train_test_split
 
 from churn_service.errors import ChurnError
 from churn_training.fields import Field, Flags, Floats, Ints
@@ -65,6 +66,14 @@ def positions(groups: Ints, churned: Flags, seed: int) -> Floats:
 
 def fold_numbers(groups: Ints, churned: Flags, folds: int, seed: int) -> Ints:
     return (positions(groups, churned, seed) * folds).astype(np.intp)
+
+
+def hold_out(groups: Ints, churned: Flags, share: float, seed: int) -> Flags:
+    """With no groups, these are the rows of scikit-learn's stratified split, so other models can use them."""
+    rows = np.arange(len(groups))
+    if (groups != rows).any() or min(share, 1 - share) * len(rows) < 3:
+        return positions(groups, churned, seed) < share
+    return np.isin(rows, train_test_split(rows, test_size=share, stratify=churned, random_state=seed)[1])
 
 
 def split_by_time(time: Field, groups: Ints, share: float, seed: int) -> tuple[Flags, Flags, str]:

@@ -15,7 +15,7 @@ from churn_training.fields import Field, Flags, Ints, find_name, read_field
 from churn_training.identifiers import choose_customer, choose_id, identify
 from churn_training.labels import check_enough, find_target, listing, read_labels
 from churn_training.settings import Settings
-from churn_training.split import find_groups, first_copy, positions, split_by_time
+from churn_training.split import find_groups, first_copy, hold_out, split_by_time
 
 Say = Callable[[str], None]
 # Dates are held as days from the as-of date, so the encoder is told to count from day 0.
@@ -65,7 +65,9 @@ def study_table(data: Any, settings: Settings, say: Say) -> Study:
         say(f"Id: {id_column} (change it with --id).")
     if shared := int((np.bincount(groups)[groups] > 1).sum()):
         kin = (
-            f"share their {customer} with another, or are copies" if customer else "are copies or duplicates"
+            f"share their {customer} with another, or are copies"
+            if customer
+            else "are duplicates of one another"
         )
         say(f"{shared:,} rows {kin}. Each such set stays on one side of the split (see --group).")
     time = by_name[named["split_by"][0]] if named["split_by"] else None
@@ -130,7 +132,7 @@ def _split(
     time: Field | None, groups: Ints, churned: Flags, settings: Settings, say: Say
 ) -> tuple[Ints, Ints]:
     if time is None:
-        held = positions(groups, churned, settings.seed) < settings.test_size
+        held = hold_out(groups, churned, settings.test_size, settings.seed)
         training, how = ~held, "chosen at random"
     else:
         training, held, start = split_by_time(time, groups, settings.test_size, settings.seed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from churn_training.assessment import Assessment, HoldOut
+from churn_training.leaks import CERTAIN
 from churn_training.selection import LEAK, Selection
 
 _GRADES = ((0.9, "very well"), (0.8, "well"), (0.7, "moderately well"), (0.0, "only weakly"))
@@ -31,6 +32,8 @@ def verdict(assessment: Assessment, selection: Selection) -> Verdict:
         findings, cautions = _findings(held), _cautions(held)
     else:
         headline = "No signal: the model does no better than chance."
+        if held.figures["roc_auc_interval"][1] > 0.7:
+            headline = "No signal shown: too few rows were held out to tell the model from chance."
         cautions.append(
             f"Its ROC AUC is {_auc(held)}, and guessing gives 0.5. Do not act on its scores. "
             "More rows, or columns that record what customers did before they left, may help."
@@ -90,6 +93,10 @@ def _cautions(held: HoldOut) -> list[str]:
         cautions.append(
             f"It expected {expected:.1%} to leave and {rate:.1%} did. Trust its ranking more than its odds."
         )
+    if figures["roc_auc"] >= CERTAIN:
+        cautions.append(
+            "Churn is seldom this predictable. Check that every column is known before a customer leaves."
+        )
     if figures["churners"] < _FEW_CHURNERS:
         cautions.append(f"Only {figures['churners']} leavers were held out, so these figures are rough.")
     return cautions
@@ -98,7 +105,7 @@ def _cautions(held: HoldOut) -> list[str]:
 def _against_peers(held: HoldOut) -> tuple[str, bool]:
     """How the network compares with the best standard model, and whether it lost."""
     name, best = max(held.peers.items(), key=lambda item: item[1]["roc_auc"])
-    ours, theirs = held.figures["roc_auc"], best["roc_auc"]
+    ours, theirs = round(held.figures["roc_auc"], 3), round(best["roc_auc"], 3)
     margin = "more than chance would explain" if best["clear"] else "small enough to be chance"
     scores = f"{theirs:.3f} against the network's {ours:.3f}, a gap {margin}."
     if theirs > ours:
