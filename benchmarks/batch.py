@@ -64,10 +64,12 @@ def make_inputs(folder: Path, rows: int) -> None:
     """The Parquet file has row groups of a million, as pandas and most warehouses write it."""
     churn("sample", "--rows", rows, "--out", folder / "in.csv")
     options = pyarrow.csv.ReadOptions(block_size=80 * 2**20)
-    with pyarrow.csv.open_csv(folder / "in.csv", options) as batches:
-        with pq.ParquetWriter(folder / "in.parquet", batches.schema) as writer:
-            for batch in batches:
-                writer.write_table(pa.table(batch), row_group_size=len(batch))
+    with (
+        pyarrow.csv.open_csv(folder / "in.csv", options) as batches,
+        pq.ParquetWriter(folder / "in.parquet", batches.schema) as writer,
+    ):
+        for batch in batches:
+            writer.write_table(pa.table(batch), row_group_size=len(batch))
 
 
 def main() -> None:

@@ -175,6 +175,7 @@ def test_an_export_with_no_rows_publishes_nothing(score, sample, name):
         (["--keep", "Surnme"], 1, "Surnme is absent; the nearest name given is 'Surname'"),
         (["--allow-shift", "Height"], 1, "not one of the model's columns"),
         (["--top", 5, "--value", "Gender"], 1, "column of numbers"),
+        (["--top", 5, "--value", "Surname"], 1, "no customer has a number"),
         (["--value", "Balance"], 2, "needs --top"),
         (["--max-errors", "nan"], 2, "--max-errors"),
     ],

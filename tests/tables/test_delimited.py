@@ -26,6 +26,7 @@ SAVED_AS = {
     "clean": CLEAN,
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,50 €").replace(";1\n", ";1,0\n"),
+    "spaces after commas": CLEAN.replace(",", ", "),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
@@ -101,6 +102,16 @@ def test_a_ragged_row_keeps_its_place_and_its_id(saved):
         read_table(path)
 
 
+def test_a_row_of_totals_is_not_a_customer(saved):
+    assert read(saved("id,region,rate\nTotal,NA,1\nTotal,NA,2\n"), "rate")["broken"] == {}
+    found = read(saved("id,region,rate\na,NA,1\nTotal,,1\n,,\n"), "rate")
+    assert found["broken"] == {1: "the row holds totals, not a customer"}
+
+
+def test_a_space_after_each_comma_is_not_part_of_an_id(saved):
+    assert read(saved("rate, id\n1, 007\n"), "rate")["id"] == ["007"]
+
+
 def test_a_row_that_is_blank_only_in_the_columns_read_is_kept(saved):
     assert read(saved("name,rate\nAda,\nBo,1\n"), "rate")["rate"] == [None, 1]
 
@@ -147,6 +158,7 @@ LIMITS = {
     "2,000": "rate" + "".join(f",c{j}" for j in range(2000)) + "\n",
     "64 KiB": "rate,note\n1," + "x" * (2**16 + 1) + "\n",
     "cell of column 'note'": 'rate,note\n1,"' + "x\n" * 2**16 + '"\n',
+    "wrong number of fields": "rate,note\n1,2\n1,2,3" + "x" * 2**18,
     "row is longer": "rate,note\n1,2\n1," + "x" * 9 * 2**20,
 }
 

@@ -135,6 +135,10 @@ def test_two_sheets_that_fit_need_the_flag(book):
         read(path, "rate", sheet="July")
 
 
+def test_a_sheets_row_of_totals_is_not_a_customer(book):
+    assert list(read(book(Data=[*ROWS, ["Total", 96.3]]), "rate")["broken"]) == [2]
+
+
 def test_a_header_repeated_on_a_sheet(book):
     path = book(Data=ROWS + ROWS[2:])
     with pytest.raises(ChurnError, match="--header-row 3"):

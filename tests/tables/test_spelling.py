@@ -116,6 +116,12 @@ def test_day_or_month_first_needs_the_flag(saved):
     assert (found["joined"][1], found["renewed"][1]) == ("2024-03-04", "2025-01-03")
 
 
+def test_a_given_format_comes_before_iso(saved):
+    assert read(saved(table(joined=["2024-03-04"])), "joined", date_format="%Y-%d-%m")["joined"] == [
+        "2024-04-03"
+    ]
+
+
 def test_the_date_that_settles_the_order_may_come_last(saved, small_blocks):
     found = read(saved(table(joined=["03/04/2024"] * 300 + ["13/04/2024", "31/02/2024"])), "joined")
     assert found["joined"] == ["2024-04-03"] * 300 + ["2024-04-13", "invalid"]

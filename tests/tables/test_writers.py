@@ -46,6 +46,13 @@ def test_a_failure_leaves_the_earlier_output(tmp_path, name):
     assert read_table(tmp_path / name) == TABLE
 
 
+def test_csv_is_quoted_only_where_it_must_be(tmp_path):
+    columns = {"id": [12345678901.0, None, 3], "probability": [1e-8, None, 1], "a,b": ["x", 'y,"z"', None]}
+    write_table(pa.table(columns), tmp_path / "a.csv")
+    expected = 'id,probability,"a,b"\n12345678901,0.00000001,x\n,,"y,""z"""\n3,1.00000000,\n'
+    assert (tmp_path / "a.csv").read_text() == expected
+
+
 def test_formulas_stay_text_in_csv(tmp_path):
     write_table(pa.table({"=name": FORMULAS[:-1] + HARMLESS}), tmp_path / "a.csv")
     with (tmp_path / "a.csv").open(newline="") as file:

@@ -56,6 +56,8 @@ def check(counts: Counts, max_errors: float, allow_shift: Collection[str]) -> No
             f"Nothing was published: {failed:,} of {rows:,} rows ({failed / rows:.1%}) cannot be scored, "
             f"and --max-errors is {max_errors:g}. The first are:\n" + "\n".join(_examples(counts))
         )
+    if counts.unvalued and counts.unvalued + counts.leavers >= counts.tally.scored:
+        raise ChurnError("Nothing was published: no customer has a number in the --value column.")
     shifted = []
     for j, column in enumerate(counts.tally.columns if rows >= _ENOUGH_ROWS else ()):
         unusual = counts.tally.unusual(j)

@@ -90,11 +90,16 @@ def score(
         from churn_service.batch.summary import describe
         from churn_service.batch.work import Plan
         from churn_service.model.encoder import parse_as_of
+        from churn_service.model.scorer import Scorer
         from churn_service.tables.source import ReadOptions
 
-        # With Ray, the GPUs are the workers'; this process need not have one.
-        here = "cpu" if engine == "ray" else device
-        scorer = options.load_scorer(model, device=here, threshold=threshold, strict=strict)
+        if engine == "ray":  # The GPUs are the workers'; this process need not have one.
+            scorer = Scorer.load(model, device="cpu", threshold=threshold, strict=strict)
+            click.echo(f"Model {scorer.metadata.version} runs on Ray, with --device {device}", err=True)
+            for line, _ in scorer.announcements()[1:]:
+                click.secho(f"Warning: {line}", err=True, fg="yellow")
+        else:
+            scorer = options.load_scorer(model, device=device, threshold=threshold, strict=strict)
         plan = Plan(parse_as_of(as_of), keep, reasons, top, value)
         job = Job(scorer, plan, ReadOptions(**reading), max_errors=max_errors, allow_shift=allow_shift)
         job.run(source, out, Cluster(model, scorer, device) if engine == "ray" else None)

@@ -83,6 +83,8 @@ def as_text(column: RawColumn) -> Any:
     """Any column as an Arrow array of strings."""
     if not isinstance(column, list):
         column = decoded(column)
+        if pa.types.is_floating(column.type) and (abs(column.to_numpy(zero_copy_only=False)) >= 1e10).any():
+            return as_text(column.to_pylist())  # Arrow would write such an id as 1.2345678901e+10.
         try:
             return column.cast(pa.string())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, structs and raw bytes.

@@ -14,11 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from churn_service.errors import ChurnError, Problem
+from churn_service.errors import ChurnError, LimitError, Problem
 from churn_service.model.problems import Finding
 from churn_service.tables.columns import longest, whole
 from churn_service.tables.files import File
-from churn_service.tables.header import HEAD_ROWS, check_header, extent, find_header, repeated_header
+from churn_service.tables.header import (
+    HEAD_ROWS,
+    TOTALS,
+    check_header,
+    extent,
+    find_header,
+    holds_totals,
+    repeated_header,
+)
 from churn_service.tables.source import MAX_CELL_BYTES, Block, ReadOptions, Wanted, check_cell, check_width
 from churn_service.tables.text import line_end, row_end, runs
 
@@ -46,6 +54,7 @@ class Delimited:
         self.names = _fitted(header.names, rows[header.row + 1 :])
         check_width(len(self.names))
         self.has_no_commas = self.delimiter == "," and share == 1 and b'"' not in head  # In any cell.
+        self._spaced = {name[:1] for name in rows[header.row][1:]} == {" "}  # As in "id, age".
         self._header_row = header.row
         self._start = len("".join(lines[: ends[header.row]]).encode())
 
@@ -57,14 +66,26 @@ class Delimited:
             start = max(0, start - len(data))
 
     def _block(self, data: bytes, wanted: Wanted, decimal: str | None, share: float) -> Block:
-        """Most blocks parse straight into types. One that holds anything irregular is read as text."""
+        columns = self._typed_columns(data, wanted, decimal)
+        block = Block(columns, share=share) if columns else self._text_block(data, wanted, share)
+        if self._spaced:
+            for j in (j for j, kind in wanted.items() if kind is None):
+                block.columns[j] = pc.ascii_ltrim(block.columns[j], " ")
+        tail = data[-MAX_CELL_BYTES:].rstrip(b"\r\n " + self.delimiter.encode())
+        last = tail[line_end(tail) :].decode(errors="replace").replace("\r", " ")
+        if len(block) and holds_totals(next(csv.reader([last], delimiter=self.delimiter))):
+            block.broken.append(Finding(TOTALS, np.array([len(block) - 1])))
+        return block
+
+    def _typed_columns(self, data: bytes, wanted: Wanted, decimal: str | None) -> dict[int, Any]:
+        """Most blocks parse straight into types. Empty for one that holds anything irregular."""
         types = {str(j): _TYPES.get(kind or "", pa.string()) for j, kind in wanted.items()}
         if decimal and "number" in wanted.values() and not _has_long_line(data):
             with suppress(pa.ArrowInvalid):
                 table = self._parse(data, types, decimal)
                 if not (_spans_lines(data, len(table)) or _blank_rows(table.columns).any()):
-                    return Block({int(j): whole(table[j]) for j in types}, share=share)
-        return self._text_block(data, wanted, share)
+                    return {int(j): whole(table[j]) for j in types}
+        return {}
 
     def _text_block(self, data: bytes, wanted: Wanted, share: float) -> Block:
         ragged: dict[int, str] = {}
@@ -80,6 +101,10 @@ class Delimited:
         total = len(table) + len(ragged)
         if _spans_lines(data, total):
             self._check_quotes(data)
+        if max(map(len, ragged.values()), default=0) > MAX_CELL_BYTES:
+            raise LimitError(
+                f"A row with the wrong number of fields is over {MAX_CELL_BYTES // 1024} KiB long."
+            )
         fields = list(csv.reader(ragged.values(), delimiter=self.delimiter))
         dropped = _blank_rows(columns) | self._header_rows(columns)
         if not (ragged or dropped.any()):

@@ -76,7 +76,7 @@ def visible_files(store: Any, folder: str) -> list[Any]:
 def input_files(location: Location) -> Iterator[list[File]]:
     """A pipe is first copied to a temporary file, since settling a format may need a look ahead."""
     if location == PIPE:
-        with tempfile.NamedTemporaryFile(suffix=".csv") as copy:
+        with tempfile.NamedTemporaryFile(prefix="standard-input-", suffix=".csv") as copy:
             shutil.copyfileobj(sys.stdin.buffer, copy)
             copy.flush()
             yield _files(copy.name)

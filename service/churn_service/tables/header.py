@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from churn_service.errors import ChurnError
+from churn_service.errors import ChurnError, Problem
 from churn_service.model.values import name_key
 
 HEAD_ROWS = 100
+TOTALS = Problem("invalid", None, "the row holds totals, not a customer")
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum:?")
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 
@@ -48,6 +50,12 @@ def _first_full_row(rows: Sequence[Sequence[str]]) -> int:
 def extent(row: Sequence[str]) -> int:
     """A row's width without its trailing blanks."""
     return next((width for width in range(len(row), 0, -1) if row[width - 1].strip()), 0)
+
+
+def holds_totals(row: Sequence[str]) -> bool:
+    """Whether a table's last row is a report's bottom line, which must not be scored as a customer."""
+    cells = [cell.strip() for cell in row]
+    return bool(_TOTAL.fullmatch(next(filter(None, cells), ""))) and not all(cells)
 
 
 def check_header(header: Header, given: int | None) -> None:

@@ -15,7 +15,7 @@ from churn_service.tables.files import File
 from churn_service.tables.header import match_names
 from churn_service.tables.reader import may_use_decimal_commas, naming, open_source, tables_at
 from churn_service.tables.source import DEFAULTS, RawColumn, ReadOptions, check_cell
-from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling, written
+from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling, any_match, written
 
 _PLACEHOLDER = r"(?i)^(?:#?n[./]?a\.?|nan|nat|null|none|nil|missing|unknown|\\N|[-?.\x{2013}\x{2014}]+|#.+!)$"
 _ID_LIKE = r"^(?:[0+]\d{5,}|0\d+|\d{16,})$"
@@ -50,10 +50,12 @@ def _converted(
     sampled = spelling.settle({name: _sample(column) for name, column in columns.items()})
 
     def convention(name: str) -> str | None:
-        return told or sampled[name] or settled()[name]
+        return sampled[name] or settled()[name]
 
     settled = cache(partial(spelling.settle, columns))
-    read = {n: spelling.read(column, n, partial(convention, n), commas) for n, column in columns.items()}
+    read = {
+        n: spelling.read(column, n, told, partial(convention, n), commas) for n, column in columns.items()
+    }
     return {name: _array(values, spelling) for name, values in read.items() if _fits(columns[name], values)}
 
 
@@ -110,19 +112,17 @@ def _resembles(column: RawColumn, spelling: Spelling, told: str | None) -> bool:
     if not (isinstance(sample, list) or holds_text(sample)):
         if pa.types.is_integer(sample.type) and len(sample):
             return spelling is NUMBERS and max(map(abs, pc.min_max(column).as_py().values())) < 10**15
-        return bool(np.isfinite(spelling.read(sample, "", lambda: None, False)).any())
+        return bool(np.isfinite(spelling.read(sample, "", None, lambda: None, False)).any())
     text = written(as_text(sample))
     text = text.filter(pc.invert(pc.match_substring_regex(text, _PLACEHOLDER)))
-    if spelling is NUMBERS and _any(written(as_text(column)), _ID_LIKE):
+    if spelling is NUMBERS and any_match(written(as_text(column)), _ID_LIKE):
         return False
-    if spelling is DATES and not told and _any(text, r"^\d+$"):  # 20240131 is a date only if all are like it.
+    if (
+        spelling is DATES and not told and any_match(text, r"^\d+$")
+    ):  # 20240131 is a date only if all are like it.
         return bool(pc.all(pc.match_substring_regex(text, _COMPACT_DATE)).as_py())
     conventions = [*filter(None, [told]), *spelling.conventions]
     return any(np.isfinite(spelling.parse(text, c)).sum() > len(text) / 2 for c in conventions)
-
-
-def _any(text: Any, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _fits(column: RawColumn, values: Floats) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -123,7 +123,7 @@ class Reader:
         self._path, partition = (table.path, table.partition) if isinstance(table, File) else ("", {})
         needed = list(dict.fromkeys([*request.kinds, *request.given]))
         with naming(self._path):
-            in_file = set(request.kinds) - match_names(request.kinds, list(partition)).keys()
+            in_file = set(needed) - match_names(needed, list(partition)).keys()
             self._source = open_source(table, options, in_file)
             names = self._source.names
             outside = [name for name in partition if not match_names([name], names)]
@@ -196,12 +196,17 @@ class Reader:
         is_list = isinstance(column, list)
         if kind == "date" and not is_list and pa.types.is_integer(column.type):  # As 20240131.
             column = as_text(column)
+        if kind == "date" and not (is_list or self._told[kind]) and column.type == pa.string():
+            with suppress(pa.ArrowInvalid):
+                column[:100].cast(pa.date32())  # A cast that fails in every cell is slow, so try a few first.
+                column = column.cast(pa.date32())
         if kind in ("number", "date") and (is_list or holds_text(column)):
             spelling = NUMBERS if kind == "number" else DATES
             values = spelling.read(
                 column,
                 self._names[position],
-                lambda: self._told[kind] or self._settle(spelling).get(position),
+                self._told[kind],
+                lambda: self._settle(spelling).get(position),
                 may_use_decimal_commas(self._source),
             )
             return values if kind == "number" else _date_cells(values)

@@ -50,7 +50,7 @@ def _numbers(text: Any, mark: str) -> Floats:
         with suppress(pa.ArrowInvalid):
             text[:100].cast(pa.float64())  # A cast that fails in every cell is slow, so try a few first.
             return _floats(text.cast(pa.float64()))
-    if pc.any(pc.match_substring_regex(text, r"[^-+\d.,]|-$")).as_py():
+    if any_match(text, r"[^-+\d.,]|-$"):
         for pattern, replacement in _TIDYING:
             text = pc.replace_substring_regex(text, pattern, replacement)
     point, group = re.escape(mark), rf"[{',' if mark == '.' else '.'}'\x{{2019}}{_SPACE}]"
@@ -66,10 +66,6 @@ def _floats(numbers: Any) -> Floats:
 
 
 def _dates(text: Any, order: str) -> Floats:
-    if "%" not in order:
-        with suppress(pa.ArrowInvalid):
-            text[:100].cast(pa.date32())
-            return _floats(text.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()))
     if not re.search("%[HIMSTXc]", order):
         text = pc.replace_substring_regex(text, _TIME, "")
     coded = text.dictionary_encode(null_encoding="encode")
@@ -114,6 +110,7 @@ class Spelling:
     kind: str
     conventions: tuple[str, ...]
     parse: Callable[[Any, str], Floats]
+    matters: str  # A pattern for the cells whose reading depends on the convention.
     doubt: str
 
     def evidence(self, column: RawColumn) -> str | None:
@@ -130,19 +127,15 @@ class Spelling:
         return {key: found or (min(shown) if len(shown) == 1 else None) for key, found in own.items()}
 
     def read(
-        self, column: RawColumn, name: str, convention: Callable[[], str | None], commas: bool
+        self, column: RawColumn, name: str, told: str | None, look: Callable[[], str | None], commas: bool
     ) -> Floats:
-        """`convention` is asked only if the cells need it. `commas`: 1.234 might be over a thousand."""
+        """`look` finds the file's convention, if the cells need it. `commas`: 1.234 might be a thousand."""
         if not (isinstance(column, list) or holds_text(column)):
             return np.array(READERS[self.kind](to_cells(column)), np.float64)
         text = written(column)
-        plain = r"^[-+]?\d+$" if self.kind == "number" else r"^\d{4}-\d\d-\d\d$"
-        if pc.all(pc.match_substring_regex(text, plain), min_count=0).as_py():
-            values = self.parse(text, self.conventions[0])
-        elif settled := convention():
-            values = self.parse(text, settled)
-        else:
-            values = self._agreed(text, name, commas)
+        matters = told or any_match(text[:100], self.matters) or any_match(text, self.matters)
+        convention = (told or look()) if matters else self.conventions[0]
+        values = self.parse(text, convention) if convention else self._agreed(text, name, commas)
         if isinstance(column, list):  # Cells that came as numbers or dates need no reading.
             typed = np.asarray(READERS[self.kind]([None if isinstance(c, str) else c for c in column]))
             values = np.where(typed == BLANK, values, typed)
@@ -159,6 +152,10 @@ class Spelling:
         return low
 
 
+def any_match(text: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
 def written(column: RawColumn) -> Any:
     """The cells that are text, trimmed. Blanks and all other cells are null."""
     if isinstance(column, list):
@@ -173,11 +170,13 @@ NUMBERS = Spelling(
     "number",
     (".", ","),
     _numbers,
+    "[.,]",
     "may hold a decimal mark or a thousands separator. Name the decimal mark: --decimal . or --decimal ,",
 )
 DATES = Spelling(
     "date",
     ("dmy", "mdy", "ymd"),
     _dates,
+    r"^\D*\d{1,2}[a-zA-Z]{0,2}[-/., ]+\d{1,2}\D",
     "may have the day or the month first. Say which with --date-format, such as %d/%m/%Y or %m/%d/%Y.",
 )

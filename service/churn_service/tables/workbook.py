@@ -8,12 +8,22 @@ from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from churn_service.errors import ChurnError, LimitError
+from churn_service.model.problems import Finding
 from churn_service.tables.columns import cell_text
 from churn_service.tables.files import File
-from churn_service.tables.header import HEAD_ROWS, Header, check_header, find_header, repeated_header
+from churn_service.tables.header import (
+    HEAD_ROWS,
+    TOTALS,
+    Header,
+    check_header,
+    find_header,
+    holds_totals,
+    repeated_header,
+)
 from churn_service.tables.source import Block, ReadOptions, Wanted, check_width
 
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -29,7 +39,7 @@ class Workbook:
         try:
             _check_contents(content)
             header, rows = _choose_sheet(CalamineWorkbook.from_filelike(content), options, expected)
-        except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
             raise ChurnError(f"This is not a readable xlsx workbook: {error}") from None
         check_header(header, options.header_row)
         self.names = header.names
@@ -41,7 +51,8 @@ class Workbook:
 
     def pieces(self, wanted: Wanted, decimal: str | None = None) -> Iterator[Callable[[], Block]]:
         columns = {j: [None if row[j] == "" else row[j] for row in self._rows] for j in wanted}
-        yield partial(Block, columns, share=1)
+        totals = self._rows and holds_totals(list(map(str, self._rows[-1])))
+        yield partial(Block, columns, [Finding(TOTALS, np.array([len(self._rows) - 1]))] if totals else [], 1)
 
 
 def _check_size(size: int) -> None:

@@ -1,10 +1,10 @@
 """Writing a table in the format that its name asks for."""
 
-import csv
 import gzip
 import io
 import re
 import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime
 from functools import partial
@@ -62,33 +62,44 @@ def write_tables(tables: Iterable[Any], destination: Destination, mapper: Mapper
 
 
 def csv_header(names: list[str], delimiter: str = ",") -> bytes:
-    line = io.StringIO()
-    safe = _defused(pa.array(names, pa.string())).to_pylist()
-    csv.writer(line, delimiter=delimiter).writerow(safe)
-    return line.getvalue().removesuffix("\r\n").encode() + b"\n"
+    cells = _quoted(_defused(pa.array(names, pa.string())), delimiter)
+    return f"{delimiter.join(cells.to_pylist())}\n".encode()
 
 
 def csv_rows(table: Any, delimiter: str = ",") -> Any:
-    columns = [whole(column) for column in table.columns]
-    columns = [
-        _decimals(c) if n == "probability" else c for n, c in zip(table.column_names, columns, strict=True)
-    ]
-    safe = pa.table(
-        [c if pa.types.is_primitive(c.type) else _defused(as_text(c)) for c in columns], table.column_names
+    columns = list(map(_for_csv, table.column_names, map(whole, table.columns)))
+    sink = pa.BufferOutputStream()
+    options = arrow_csv.WriteOptions(
+        include_header=False, batch_size=8192, delimiter=delimiter, quoting_style="none"
     )
-
-    def written(quoting: str) -> Any:
-        sink = pa.BufferOutputStream()
-        options = arrow_csv.WriteOptions(
-            include_header=False, batch_size=8192, delimiter=delimiter, quoting_style=quoting
-        )
-        arrow_csv.write_csv(safe, sink, options)
-        return sink.getvalue()
-
     try:
-        return written("none")
-    except pa.ArrowInvalid:  # A cell needs quotes, and Arrow then puts them round all text.
-        return written("needed")
+        arrow_csv.write_csv(pa.table(columns, table.column_names), sink, options)
+    except pa.ArrowInvalid:  # A cell needs quotes. Arrow's writer would put them round all text.
+        cells = [_quoted(as_text(column), delimiter) for column in columns]
+        cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "", null_handling="replace")
+        return _content(pc.binary_join_element_wise(*cells, delimiter, null_handling="replace"))
+    return sink.getvalue()
+
+
+def _for_csv(name: str, column: Any) -> Any:
+    if pa.types.is_floating(column.type):
+        return _decimals(column) if name == "probability" else as_text(column)
+    return column if pa.types.is_primitive(column.type) else _defused(as_text(column))
+
+
+def _content(text: Any) -> Any:
+    """All the cells' bytes, end to end."""
+    _, offsets, data = text.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return data[ends[0] : ends[-1]].to_pybytes() if data else b""
+
+
+def _quoted(text: Any, delimiter: str) -> Any:
+    special, content = f'"\r\n{delimiter}', _content(text)
+    if not any(byte in content for byte in special.encode()):
+        return text
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f"[{special}]"), quoted, text)
 
 
 def _decimals(column: Any) -> Any:
@@ -152,7 +163,10 @@ def _write_workbook(tables: Iterable[Any], names: list[str], file: BinaryIO) -> 
         try:
             with xlsxwriter.Workbook(content, options | more) as book:
                 _fill_sheet(book, held, names)
-        except xlsxwriter.exceptions.XlsxFileError as error:
+        except xlsxwriter.exceptions.FileCreateError as error:
+            traceback.clear_frames(
+                error.args[0].__traceback__
+            )  # Its unfinished zip must close before `content`.
             raise OSError(error) from None
     file.write(content.getbuffer())
 
