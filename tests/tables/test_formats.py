@@ -56,6 +56,10 @@ def test_each_file_of_a_folder_is_matched_by_name(tmp_path, saved):
     saved("rate\n3\n", "3.csv")
     with pytest.raises(ChurnError, match=r"3\.csv: id is absent"):
         read(tmp_path, "rate")
+    unreadable = saved("", "4.csv.zst")
+    with pytest.raises(ChurnError, match=r"4\.csv\.zst looks like a table"):
+        read(tmp_path, "rate")
+    unreadable.unlink()
     saved("{}", "4.jsonl")
     with pytest.raises(ChurnError, match="holds csv and jsonl tables"):
         read(tmp_path, "rate")

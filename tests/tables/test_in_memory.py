@@ -2,6 +2,8 @@ import csv
 import io
 import math
 import random
+from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -98,6 +100,37 @@ def test_arrow_bodies_that_are_refused(scorer, sample):
     for body in (b"", b"not arrow", stream(sample)[:-100]):
         with pytest.raises(ChurnError):
             arrow_scores(scorer, body)
+
+
+EXTREMES = pa.array([2**63 - 1, None, -(2**62)])
+ODD_COLUMNS = [
+    *(
+        EXTREMES.view(kind)
+        for kind in (pa.uint64(), pa.float64(), pa.date64(), pa.duration("ns"), pa.binary(8))
+    ),
+    *(
+        EXTREMES.view(pa.timestamp(unit, zone))
+        for unit in ("s", "ns")
+        for zone in (None, "UTC", "Not/A_Zone")
+    ),
+    *(pa.array([b"\xff", None, b""], kind) for kind in (pa.binary(), pa.large_binary(), pa.binary_view())),
+    pa.array([1, None, 2], pa.time64("ns")),
+    pa.array([1, None, 2], pa.decimal256(60, 2)),
+    pa.array([1.5, None, 2], pa.float16()),
+    pa.array([(1, 2, 3), None, None], pa.month_day_nano_interval()),
+    pa.array([{}, None, {}]),
+    pa.nulls(3),
+]
+
+
+@pytest.mark.parametrize("column", ODD_COLUMNS, ids=lambda column: str(column.type))
+def test_a_column_of_any_type_is_scored_or_refused(scorer, sample, column):
+    coded = pa.DictionaryArray.from_arrays(pa.array([2, None, 0], pa.uint8()), column)
+    for name, values in product(("CustomerId", "Age", "Geography", "HasCrCard"), (column, coded)):
+        body = stream(replaced(sample.slice(0, 3), name, values))
+        with suppress(ChurnError):
+            answer, _ = score_body(scorer, body, "arrow", reasons=10, max_rows=3)
+            assert len(pa.ipc.open_stream(answer).read_all()) == 3
 
 
 def test_a_small_body_cannot_decode_to_a_huge_one(scorer, sample):

@@ -27,17 +27,16 @@ def read_stream(body: bytes, wanted: Collection[str], max_rows: int) -> Any:
     check_width(len(names))
     positions = sorted(set(match_names(wanted, names).values()))
     for position in positions:
-        kind = reader.schema.field(position).type
-        kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-        coded_nulls = pa.types.is_null(kind) and kind != reader.schema.field(position).type
-        if kind.num_fields or coded_nulls or isinstance(kind, pa.BaseExtensionType | pa.DictionaryType):
+        if not _is_plain(reader.schema.field(position).type):
             raise ChurnError(f"Column {names[position][:100]!r} must hold numbers, text, booleans or dates.")
     table = reader.read_all()
     used = table.select(positions)
     used.validate()
     size = 0
-    for chunk in (chunk for column in used.columns if holds_text(column) for chunk in column.chunks):
-        size += _text_size(chunk)
+    for chunk in (chunk for column in used.columns for chunk in column.chunks):
+        size += len(chunk.dictionary) * 8 if pa.types.is_dictionary(chunk.type) else 0
+        _check_size(size)
+        size += _text_size(chunk) if holds_text(chunk) else 0
         _check_size(size)
     used.validate(full=True)
     columns = dict(zip(positions, map(whole, used.columns), strict=True))
@@ -48,6 +47,14 @@ def read_stream(body: bytes, wanted: Collection[str], max_rows: int) -> Any:
 def check_rows(rows: int, max_rows: int) -> None:
     if rows > max_rows:
         raise LimitError(f"A request may hold at most {max_rows:,} customers.")
+
+
+def _is_plain(kind: Any) -> bool:
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+    if pa.types.is_fixed_size_binary(kind):  # Such as a UUID.
+        return bool(kind.byte_width <= 64)
+    return not (kind.num_fields or isinstance(kind, pa.BaseExtensionType | pa.DictionaryType))
 
 
 def _check_size(size: int) -> None:
@@ -61,7 +68,7 @@ def _text_size(text: Any) -> int:
         return int(abs(text_sizes(text).astype("int64")).sum())
     sizes = abs(text_sizes(text.dictionary).astype("int64"))
     text.indices.validate(full=True)
-    return int(sizes.sum() + len(sizes) + pa.array(sizes).take(text.indices).drop_null().to_numpy().sum())
+    return int(sizes.sum() + pa.array(sizes).take(text.indices).drop_null().to_numpy().sum())
 
 
 def _measure(body: bytes, max_rows: int) -> None:

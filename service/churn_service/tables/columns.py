@@ -21,16 +21,18 @@ def whole(column: Any) -> Any:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def holds_text(column: Any) -> bool:
+def holds_text(column: RawColumn) -> bool:
+    if isinstance(column, list):
+        return any(issubclass(kind, str) for kind in set(map(type, column)))
     return (column.type.value_type if pa.types.is_dictionary(column.type) else column.type) in _TEXT
 
 
 def longest(column: RawColumn) -> int:
     """The size in bytes of the longest text."""
-    if isinstance(column, list):
-        return max((len(cell.encode()) for cell in column if isinstance(cell, str)), default=0)
     if not holds_text(column):
         return 0
+    if isinstance(column, list):
+        return max(len(cell.encode()) for cell in column if isinstance(cell, str))
     values = column.dictionary if pa.types.is_dictionary(column.type) else column
     return int(text_sizes(values).max(initial=0))
 
@@ -83,7 +85,7 @@ def as_text(column: RawColumn) -> Any:
     """Any column as an Arrow array of strings."""
     if not isinstance(column, list):
         column = decoded(column)
-        if pa.types.is_floating(column.type) and (abs(column.to_numpy(zero_copy_only=False)) >= 1e10).any():
+        if column.type == pa.float64() and (abs(column.to_numpy(zero_copy_only=False)) >= 1e10).any():
             return as_text(column.to_pylist())  # Arrow would write such an id as 1.2345678901e+10.
         try:
             return column.cast(pa.string())

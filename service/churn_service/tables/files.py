@@ -94,11 +94,14 @@ def _files(location: Location) -> list[File]:
         return [File(path, kind, info.size, store)]
     if info.type.name != "Directory":
         raise ChurnError(f"There is no file or folder at {shown}.")
-    files = [
-        File(f.path, kind, f.size, store, _partition(_below(path, f.path)[:-1]))
-        for f in visible_files(store, path)
-        if (kind := format_of(f.path) or (None if f.extension or not f.size else "parquet"))
-    ]
+    files = []
+    for found in visible_files(store, path):
+        if kind := format_of(found.path) or (None if found.extension or not found.size else "parquet"):
+            files.append(File(found.path, kind, found.size, store, _partition(_below(path, found.path)[:-1])))
+        elif _FORMATS.keys() & PurePosixPath(found.path.lower()).suffixes:  # Skipping it would lose rows.
+            raise ChurnError(
+                f"{found.path} looks like a table, but its name's ending is not one that is read."
+            )
     if len(formats := {file.format for file in files}) != 1:
         held = " and ".join(sorted(formats)) or "no"
         raise ChurnError(f"The folder {shown} holds {held} tables; it must hold tables of one format.")

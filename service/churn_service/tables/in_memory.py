@@ -44,10 +44,11 @@ def score_body(
         batches.append((batch, rows))
         check_rows(rows := rows + len(batch), max_rows)
     scored = [batch.score(scorer, as_of, reasons) for batch, _ in batches]
-    tables = [
-        layout.renumbered(layout.table(batch.given, scores), reader.request, before)
-        for (batch, before), scores in zip(batches, scored, strict=True)
-    ]
+    with naming(""):  # A reason's value may have a type that cannot be put into words.
+        tables = [
+            layout.renumbered(layout.table(batch.given, scores), reader.request, before)
+            for (batch, before), scores in zip(batches, scored, strict=True)
+        ]
     if format == "csv":
         return b"".join([csv_header(tables[0].column_names), *map(csv_rows, tables)]), scored
     sink = pa.BufferOutputStream()

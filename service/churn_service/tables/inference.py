@@ -117,9 +117,7 @@ def _resembles(column: RawColumn, spelling: Spelling, told: str | None) -> bool:
     text = text.filter(pc.invert(pc.match_substring_regex(text, _PLACEHOLDER)))
     if spelling is NUMBERS and any_match(written(as_text(column)), _ID_LIKE):
         return False
-    if (
-        spelling is DATES and not told and any_match(text, r"^\d+$")
-    ):  # 20240131 is a date only if all are like it.
+    if spelling is DATES and not told and any_match(text, r"^\d+$"):  # A date only if all are like 20240131.
         return bool(pc.all(pc.match_substring_regex(text, _COMPACT_DATE)).as_py())
     conventions = [*filter(None, [told]), *spelling.conventions]
     return any(np.isfinite(spelling.parse(text, c)).sum() > len(text) / 2 for c in conventions)

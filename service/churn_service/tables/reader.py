@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -26,7 +26,7 @@ from churn_service.tables.files import File, input_files
 from churn_service.tables.header import match_names
 from churn_service.tables.json_lines import JsonLines
 from churn_service.tables.source import DEFAULTS, Block, RawColumn, ReadOptions, Source, Wanted, check_cell
-from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling
+from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling, cast_all
 
 _FIRST_ROWS = 2_000
 _NO_MARK = "\x01"  # With this as the decimal mark, only whole numbers parse.
@@ -107,7 +107,7 @@ def naming(path: str) -> Iterator[None]:
         raise
     except ChurnError as error:
         raise type(error)(f"{prefix}{error}") from None
-    except (pa.ArrowException, OSError, OverflowError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
         raise ChurnError(f"{prefix}The table cannot be read: {error}") from None
 
 
@@ -139,6 +139,8 @@ class Reader:
         self.request = Request(request.kinds, [*request.given, *present], settled=True)
         self._told = {"number": options.decimal, "date": options.date_format}
         self._settled: dict[str, dict[int, str | None]] = {}
+        with naming(self._path):
+            self._decimal = self._common_decimal()
 
     def __iter__(self) -> Iterator[Batch]:
         return (piece() for piece in self.pieces())
@@ -148,7 +150,7 @@ class Reader:
         wanted: dict[int, Kind | None] = {self._positions[n]: kind for n, kind in self.request.kinds.items()}
         wanted |= {self._positions[name]: None for name in self.request.given}
         with naming(self._path):
-            for piece in self._blocks(wanted, self._common_decimal()):
+            for piece in self._blocks(wanted, self._decimal):
                 yield partial(self._batch, piece)
 
     def _blocks(self, wanted: Wanted, decimal: str | None = None) -> Iterator[Callable[[], Block]]:
@@ -196,11 +198,12 @@ class Reader:
         is_list = isinstance(column, list)
         if kind == "date" and not is_list and pa.types.is_integer(column.type):  # As 20240131.
             column = as_text(column)
-        if kind == "date" and not (is_list or self._told[kind]) and column.type == pa.string():
-            with suppress(pa.ArrowInvalid):
-                column[:100].cast(pa.date32())  # A cast that fails in every cell is slow, so try a few first.
-                column = column.cast(pa.date32())
-        if kind in ("number", "date") and (is_list or holds_text(column)):
+        if not is_list and column.type == pa.string():  # Most columns need no reading by hand.
+            if kind == "date" and not self._told[kind]:
+                column = cast_all(column, pa.date32())
+            elif kind == "number" and self._decimal == ".":
+                column = cast_all(column, pa.float64())
+        if kind in ("number", "date") and holds_text(column):
             spelling = NUMBERS if kind == "number" else DATES
             values = spelling.read(
                 column,

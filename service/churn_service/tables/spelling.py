@@ -5,7 +5,6 @@ Like the model's own readers, these give floats: `BLANK` for nothing, and NaN fo
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -46,10 +45,25 @@ _YEARS_AHEAD = 20  # A two-digit year is at most this far in the future.
 
 
 def _numbers(text: Any, mark: str) -> Floats:
-    if mark == ".":
-        with suppress(pa.ArrowInvalid):
-            text[:100].cast(pa.float64())  # A cast that fails in every cell is slow, so try a few first.
-            return _floats(text.cast(pa.float64()))
+    if mark == "." and (plain := cast_all(text, pa.float64())) is not text:
+        return _floats(plain)
+    is_plain = pc.match_substring_regex(text, rf"^-?\d+(?:[{mark}]\d+)?$").fill_null(True)
+    values = _floats(pc.replace_substring(pc.if_else(is_plain, text, None), ",", ".").cast(pa.float64()))
+    others = pc.invert(is_plain)
+    values[others.to_numpy(zero_copy_only=False)] = _dressed_numbers(text.filter(others), mark)
+    return values
+
+
+def cast_all(text: Any, kind: Any) -> Any:
+    """The column in that type if Arrow can read every cell as it stands; otherwise as it was."""
+    try:
+        text[:100].cast(kind)  # A cast that fails in every cell is slow, so try a few first.
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return text
+
+
+def _dressed_numbers(text: Any, mark: str) -> Floats:
     if any_match(text, r"[^-+\d.,]|-$"):
         for pattern, replacement in _TIDYING:
             text = pc.replace_substring_regex(text, pattern, replacement)
@@ -130,8 +144,9 @@ class Spelling:
         self, column: RawColumn, name: str, told: str | None, look: Callable[[], str | None], commas: bool
     ) -> Floats:
         """`look` finds the file's convention, if the cells need it. `commas`: 1.234 might be a thousand."""
-        if not (isinstance(column, list) or holds_text(column)):
-            return np.array(READERS[self.kind](to_cells(column)), np.float64)
+        if not holds_text(column):
+            cells = column if isinstance(column, list) else to_cells(column)
+            return np.array(READERS[self.kind](cells), np.float64)
         text = written(column)
         matters = told or any_match(text[:100], self.matters) or any_match(text, self.matters)
         convention = (told or look()) if matters else self.conventions[0]

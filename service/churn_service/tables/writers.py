@@ -18,7 +18,7 @@ import pyarrow.csv as arrow_csv
 from pydantic_core import to_json
 
 from churn_service.errors import ChurnError, LimitError
-from churn_service.tables.columns import as_text, cell_text, holds_text, whole
+from churn_service.tables.columns import as_text, cell_text, whole
 from churn_service.tables.destination import Destination
 from churn_service.tables.files import Location
 
@@ -113,7 +113,7 @@ def _decimals(column: Any) -> Any:
     text = np.empty(len(values), "S2,S4,S4")
     text["f0"], text["f1"], text["f2"] = _UNITS[high // 10_000], _DIGITS[high % 10_000], _DIGITS[low]
     valid = column.is_valid().buffers()[1] if column.null_count else None
-    offsets = np.arange(0, 10 * len(text) + 1, 10, np.int32)
+    offsets = np.arange(0, 10 * len(text) + 1, 10, dtype=np.int32)
     return pa.StringArray.from_buffers(len(text), pa.py_buffer(offsets), pa.py_buffer(text), valid)
 
 
@@ -137,7 +137,7 @@ def _write_parquet(tables: Iterable[Any], schema: Any, file: BinaryIO) -> None:
     import pyarrow.parquet as pq
 
     # Ids and probabilities seldom repeat, and trying a dictionary on them is most of the cost of writing.
-    repeating = [name for name in schema.names[1:] if holds_text(schema.field(name))]
+    repeating = [name for name in schema.names[1:] if schema.field(name).type == pa.string()]
     with pq.ParquetWriter(
         file, schema, use_dictionary=repeating, write_statistics=schema.names[:2]
     ) as writer:
