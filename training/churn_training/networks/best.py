@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from churn_service.model.schema import CategoryColumn
+from churn_training.networks.knots import spread
 from churn_training.networks.narrowing import Narrowed
 from churn_training.networks.network import Network
 from churn_training.networks.recipe import Fitted
@@ -15,6 +17,7 @@ from churn_training.networks.student import Student
 from churn_training.networks.teacher import Teacher
 
 _MOST_CELLS = 20_000_000
+_RAMPS = 12
 _MOST_SWAPPED = 0.5
 _FEW_ROWS = 10
 _GAP_SHARE = 0.005
@@ -26,27 +29,37 @@ def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, b
     rows = narrowed.rows
     if rows.x.size > _MOST_CELLS:
         some = rng.choice(len(rows.y), _MOST_CELLS // len(rows.columns), replace=False)
-        rows = replace(rows, x=rows.x[some], y=rows.y[some], groups=rows.groups[some], folds=rows.folds[some])
+        rows = replace(rows, x=rows.x[some], y=rows.y[some], folds=rows.folds[some])
     teacher = Teacher(rows, rng, device, bar)
     count = int(np.clip(30 * len(rows.y), 30_000, 400_000))
     lessons = [_lesson(rows, teacher, count // FOLDS, turn, rng, bar) for turn in range(FOLDS)]
     x, probabilities = (
         torch.tensor(np.concatenate(each), device=device) for each in zip(*lessons, strict=True)
     )
-    students = (Student(rows, device) for _ in range(restarts))
-    student = min(students, key=lambda each: each.learn(x, probabilities, count // 64, bar, 35 / restarts))
+    starts = (_distil(rows, x, probabilities, bar, 35 / restarts) for _ in range(restarts))
+    _, student = min(starts, key=lambda start: start[0])
     network = Network(narrowed.widen(student.parts()), student.first.bias, student.head)
     description = (
         f"A network with hidden layers of {', '.join(map(str, student.hidden))} ReLU units, "
-        "distilled from a blend of neural networks, boosted trees and a random forest."
+        "distilled from a blend of neural networks and boosted trees."
     )
     return Fitted(network, teacher.curve, description)
+
+
+def _distil(rows: Rows, x: Tensor, probabilities: Tensor, bar: tqdm, share: float) -> tuple[float, Student]:
+    """Learn with many knots, to see where they are needed; then again with those that serving can afford."""
+    ramps, steps = int(np.clip(len(rows.y) // 100, _RAMPS, 96)), len(x) // 160
+    knots = [spread(values, column, ramps) for values, column in zip(rows.x.T, rows.columns, strict=True)]
+    student = Student(rows, knots, x.device)
+    student.learn(x, probabilities, steps, bar, share / 2)
+    student = student.pruned(x[:8192], _RAMPS)
+    return student.learn(x, probabilities, 2 * steps, bar, share / 2), student
 
 
 def _lesson(
     rows: Rows, teacher: Teacher, count: int, turn: int, rng: np.random.Generator, bar: tqdm
 ) -> tuple[Floats, Floats]:
-    """Invent customers by swapping some of a real one's values for others', and ask the teacher about them."""
+    """Invent customers by swapping some of a real one's values for others'. The teacher scores them."""
     x = rows.x[rng.integers(len(rows.x), size=count)]
     rate = rng.uniform(0, _MOST_SWAPPED, count)
     gaps = []

@@ -32,7 +32,7 @@ class Members(nn.Module):
 
     def __init__(self, rows: Rows) -> None:
         super().__init__()
-        self.count = count = int(rows.folds.max()) + 1
+        self.count = count = rows.fold_count
         self._numbers = [j for j, c in enumerate(rows.columns) if isinstance(c, NumberColumn)]
         self._categories = [j for j, c in enumerate(rows.columns) if isinstance(c, CategoryColumn)]
         self._blank_codes = np.array([rows.columns[j].blank_code for j in self._numbers], np.float32)
@@ -62,11 +62,11 @@ class Members(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Prepared rows [members, batch, inputs] to log-odds [members, batch]."""
-        z, codes = inputs.mT.contiguous().split([len(self._numbers), len(self._starts)], dim=1)
+        z, codes = torch.split(inputs.mT.contiguous(), [len(self._numbers), len(self._starts)], dim=1)
         z = z[:, :, None]
         waves = self.mixture @ torch.cos(torch.addcmul(self.phase, z, self.frequency))
         found = self.table.gather(2, codes.long().flatten(1)[:, None].expand(-1, _EMBEDDING, -1))
-        found = found.unflatten(2, codes.shape[1:]).transpose(1, 2)
+        found = torch.unflatten(found, 2, codes.shape[1:]).transpose(1, 2)
         h = torch.cat([torch.cat([z, waves], dim=2), found], dim=1).flatten(1, 2)
         first, *later = self.weights
         h = torch.baddbmm(self.biases[0], first * self.gate.repeat_interleave(_EMBEDDING, 2), h)
@@ -85,7 +85,7 @@ class Ensemble:
         model = Members(rows).to(device)
         self._members = average = copy.deepcopy(model).eval().requires_grad_(False)
         inputs, y = model.prepare(rows.x), torch.tensor(rows.y, device=device)
-        batch = int(np.clip(len(y) // 100, 128, 512))
+        batch = int(np.clip(len(y) // 40, 128, 512))
         steps = int(np.clip(len(y) // (4 * _CHECKS), 10, 75))  # Between checks.
         train = _pack([rows.folds != k for k in range(model.count)])
         valid = _pack([rows.folds == k for k in range(model.count)])[:, :4096]
@@ -96,7 +96,7 @@ class Ensemble:
         for check in range(_CHECKS):
             laps = math.ceil(steps * batch / train.shape[1])
             order = torch.cat([torch.randperm(train.shape[1]) for _ in range(laps)])[: steps * batch]
-            for step, chosen in enumerate(train[:, order].split(batch, dim=1), check * steps + 1):
+            for step, chosen in enumerate(torch.split(train[:, order], batch, dim=1), check * steps + 1):
                 optimizer.zero_grad()
                 loss = log_loss(model(inputs[chosen]), y[chosen]) * model.count
                 (loss + _GATE_PENALTY * model.gate.abs().sum()).backward()  # type: ignore[no-untyped-call]
@@ -117,12 +117,12 @@ class Ensemble:
         self.out_of_fold = np.empty(len(y), np.float32)
         self.out_of_fold[valid.numpy()] = self._logits(inputs[valid]).sigmoid().cpu().numpy()
 
-    def predict(self, x: Floats, turn: int) -> Floats:
+    def predict(self, x: Floats) -> Floats:
         inputs = self._members.prepare(x).expand(self._members.count, -1, -1)
         return self._logits(inputs).sigmoid().mean(dim=0).cpu().numpy()
 
     def _logits(self, inputs: Tensor) -> Tensor:
-        return torch.cat([self._members(block) for block in inputs.split(256, dim=1)], dim=1)
+        return torch.cat([self._members(block) for block in torch.split(inputs, 256, dim=1)], dim=1)
 
 
 def _pack(masks: list[np.ndarray]) -> Tensor:

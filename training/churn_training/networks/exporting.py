@@ -1,8 +1,8 @@
 """model.onnx: the network as a lean graph, checked against PyTorch.
 
 A column's part is a sum of ramps, clip((x - edge) * slope, 0, 1), one for each pair of neighbouring knots, so
-the whole first layer is one matrix product. Only a category with many codes is looked up in a table. Customers
-lie along the last axis until that product, which lets every step work on long runs of memory.
+the first layer is one matrix product. Only a category with many codes is looked up in a table. Customers lie
+along the last axis until that product, which lets every step work on long runs of memory.
 """
 
 import base64
@@ -156,7 +156,7 @@ def _finish(add: _Graph, value: str, network: Network) -> None:
 
 
 def _check(content: bytes, network: Network, x: Floats) -> None:
-    """Compare on real customers, and on the same with cells set to blanks, unknowns, edges and other knots."""
+    """Compare on real customers, and on the same with cells set to blanks, unknowns, edges and knots."""
     rng = np.random.default_rng(0)
     count = max(257, 2**22 // (len(network.parts) * max(network.widths[0], 64)))
     rows = np.array(x[rng.integers(len(x), size=count)], np.float32)

@@ -23,9 +23,11 @@ class Narrowed:
         self._rates: dict[int, Floats] = {}
         for j, column in enumerate(rows.columns):
             if isinstance(column, CategoryColumn) and len(column.categories) > _MOST_CATEGORIES:
-                x[:, j], self._rates[j] = _rates(rows, j, column.blank_code + 1)
+                x[:, j], rates = _rates(rows, j, column.blank_code + 1)
                 low, high = x[:, j].min(), x[:, j].max()
                 columns[j] = NumberColumn(name=column.name, low=low, high=high, center=0, scale=1)
+                seen = np.isin(np.arange(len(rates)), rows.x[:, j])
+                self._rates[j] = np.where(seen, rates.clip(low, high), columns[j].blank_code)
         self._kept = list(range(len(columns)))
         if len(columns) > _MOST_COLUMNS:
             self._kept = sorted(
@@ -42,7 +44,7 @@ class Narrowed:
             whole[j] = part
             if j in self._rates:
                 rates = torch.tensor(self._rates[j])
-                whole[j] = Part(torch.arange(len(rates)), part(rates.clamp(min=part.knots[1])))
+                whole[j] = Part(torch.arange(len(rates)), part(rates))
         return whole
 
 
@@ -53,7 +55,7 @@ def _rates(rows: Rows, j: int, size: int) -> tuple[Floats, Floats]:
     def shrunk(used: np.ndarray) -> np.ndarray:
         return np.bincount(codes, excess * used, size) / (np.bincount(codes, used, size) + _PRIOR_ROWS)
 
-    own = np.stack([shrunk(rows.folds != fold) for fold in range(rows.folds.max() + 1)])[rows.folds, codes]
+    own = np.stack([shrunk(rows.folds != fold) for fold in range(rows.fold_count)])[rows.folds, codes]
     scale = own.std() or 1
     return (own / scale).astype(np.float32), (shrunk(rows.folds >= 0) / scale).astype(np.float32)
 

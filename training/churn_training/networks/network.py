@@ -14,21 +14,16 @@ ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
 }
 
 
-class Part(nn.Module):
+class Part:
     """What one column adds to the first layer: `values` [knots, width], joined by straight lines.
 
     `knots` rise, and are two or more. A number's first knot is its blank code. A category's are its codes.
     """
 
-    knots: Tensor
-    values: Tensor
-
     def __init__(self, knots: Tensor, values: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("knots", knots.detach().float().cpu())
-        self.register_buffer("values", values.detach().float().cpu())
+        self.knots, self.values = (each.detach().float().cpu() for each in (knots, values))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def __call__(self, x: Tensor) -> Tensor:
         """[rows] to [rows, width]."""
         left = torch.bucketize(x.contiguous(), self.knots[1:-1], right=True)
         share = (x - self.knots[left]) / self.knots.diff()[left]
@@ -41,7 +36,6 @@ class Network(nn.Module):
     def __init__(self, parts: Sequence[Part], bias: Tensor, head: nn.Sequential) -> None:
         super().__init__()
         self.parts = list(parts)
-        self.registered_parts = nn.ModuleList(parts)
         self.bias = nn.Parameter(bias.detach())
         self.head = head
         self.widths = [len(bias), *(layer.out_features for layer in head if isinstance(layer, nn.Linear))]

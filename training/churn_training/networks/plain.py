@@ -28,7 +28,9 @@ class Plain(nn.Module):
         codes = sum(c.blank_code + 1 for c in rows.columns if isinstance(c, CategoryColumn))
         width = hidden[0] if hidden else 1
         first = nn.init.xavier_uniform_(torch.empty(numbers + codes, width))
-        self.weight, self.table = (nn.Parameter(piece.clone()) for piece in first.split([numbers, codes]))
+        self.weight, self.table = (
+            nn.Parameter(piece.clone()) for piece in torch.split(first, [numbers, codes])
+        )
         self.bias = nn.Parameter(torch.zeros(width))
         self.head = make_head(hidden, activation)
         for layer in self.head:
@@ -49,7 +51,7 @@ class Plain(nn.Module):
         for column, values in zip(rows.columns, rows.x.T, strict=True):
             if isinstance(column, NumberColumn):
                 low, high = ((edge - column.center) / column.scale for edge in (column.low, column.high))
-                real = torch.tensor([low, np.clip(0, low, high), high]).float().unique()
+                real = torch.tensor(np.unique(np.array([low, np.clip(0, low, high), high], np.float32)))
                 knots = torch.cat([torch.tensor([column.blank_code]), real])
                 parts.append(Part(knots, torch.cat([torch.zeros(1), real]).outer(next(weights))))
             else:
@@ -100,7 +102,7 @@ def _tensors(rows: Rows) -> list[Tensor]:
 def _descend(
     model: Plain, train: list[Tensor], valid: list[Tensor], textbook: bool, bar: tqdm
 ) -> tuple[float, Plain, Curve]:
-    """The textbook keeps its last epoch. Otherwise steps suit the table's size, and the best epoch is kept."""
+    """The textbook keeps its last epoch. Others size their steps to the table, and keep their best."""
     count = len(train[0])
     batch, rate = (32, 0.001) if textbook else (max(16, count // 64), 0.01)
     optimizer = torch.optim.Adam(model.parameters(), rate, fused=True)
@@ -108,7 +110,7 @@ def _descend(
     kept = math.inf, model
     for epoch in range(1, _EPOCHS + 1):
         order = torch.randperm(count)
-        for numbers, codes, y in zip(*(tensor[order].split(batch) for tensor in train), strict=True):
+        for numbers, codes, y in zip(*(torch.split(tensor[order], batch) for tensor in train), strict=True):
             optimizer.zero_grad()
             log_loss(model(numbers, codes), y).backward()  # type: ignore[no-untyped-call]
             optimizer.step()
@@ -126,15 +128,15 @@ def _descend(
 
 @torch.no_grad()
 def _loss(model: Plain, data: list[Tensor]) -> float:
-    blocks = zip(data[0].split(8192), data[1].split(8192), strict=True)
+    blocks = zip(torch.split(data[0], 8192), torch.split(data[1], 8192), strict=True)
     return log_loss(torch.cat([model(*block) for block in blocks]), data[2]).item()
 
 
 def _solve(model: Plain, data: list[Tensor]) -> Curve:
-    """Logistic regression with scikit-learn's default penalty (C=1). It has one optimum, so needs one start."""
+    """Logistic regression with scikit-learn's default penalty (C=1). Its one optimum needs one start."""
     numbers, codes, y = data[0].double(), data[1], data[2].double()
     optimizer = torch.optim.LBFGS(
-        model.double().parameters(), max_iter=500, tolerance_change=1e-13, line_search_fn="strong_wolfe"
+        model.double().parameters(), max_iter=500, tolerance_grad=1e-6, line_search_fn="strong_wolfe"
     )
     curve: Curve = []
 

@@ -18,8 +18,11 @@ class Rows:
     x: Floats  # [rows, columns]
     y: Floats
     columns: Sequence[Column]
-    groups: Indices  # From 0, without gaps.
-    folds: Indices  # From 0, without gaps; at least two.
+    folds: Indices  # From 0, without gaps. There are at least two.
+
+    @property
+    def fold_count(self) -> int:
+        return int(self.folds.max()) + 1
 
 
 def divide(
@@ -31,7 +34,7 @@ def divide(
     groups = np.unique(groups, return_inverse=True)[1]
     rate = np.bincount(groups, y) / np.bincount(groups)
     turn = np.lexsort((rng.random(len(rate)), rate)).argsort()
-    return Rows(x, y, columns, groups, turn[groups] % FOLDS)
+    return Rows(x, y, columns, turn[groups] % FOLDS)
 
 
 def is_blank(values: Floats, column: Column) -> NDArray[np.bool_]:
