@@ -28,7 +28,7 @@ from churn_service.tables.writers import write_tables
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 # Each thread holds a piece, and past this many the one that reads and writes cannot feed them.
-_MAX_THREADS = 16
+_MAX_THREADS = 12
 
 
 class Job:
