@@ -25,7 +25,7 @@ def main() -> None:
     rows = []
     for count in (10**power for power in range(8)):
         x = encoded.take(np.arange(count), axis=1, mode="wrap")
-        calls = [partial(scorer.probabilities, x) for scorer in scorers.values()]
+        calls = [partial(scorer.session.probabilities, x) for scorer in scorers.values()]
         calls.append(partial(plain.run, None, {"x": np.ascontiguousarray(x.T)}))
         cuda, cpu, default = (min(timeit.repeat(call, number=1, repeat=7)) * 1000 for call in calls)
         times = [f"{ms:.3f}" for ms in (cuda, cpu, default)]

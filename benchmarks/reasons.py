@@ -22,7 +22,7 @@ def main() -> None:
     scorer = Scorer.load()
     reference = scorer.encoder.encode_customers(scorer.metadata.reference.customers).x.T
     x = scorer.encoder.encode_customers(bank.slice(0, 500).to_pylist()).x
-    exact = shap.ExactExplainer(lambda rows: scorer.probabilities(rows.T.astype("f")), reference)
+    exact = shap.ExactExplainer(lambda rows: scorer.session.probabilities(rows.T.astype("f")), reference)
     truth, reasons = exact(x.T, silent=True).values, scorer.explain(x, len(x))
     agreement = np.mean(reasons.column[:, 0] == np.abs(truth).argmax(axis=1))
     error = np.abs(reasons.effect - np.take_along_axis(truth, reasons.column, 1)).mean()

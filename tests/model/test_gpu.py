@@ -30,7 +30,7 @@ def random_rows(scorer, rows):
 @pytest.mark.parametrize("rows", [1, 2, 257, 100_000, 1_000_000])
 def test_cuda_agrees_with_the_cpu(scorers, rows):
     x = random_rows(scorers[1], rows)
-    np.testing.assert_allclose(*(scorer.probabilities(x) for scorer in scorers), rtol=0, atol=1e-5)
+    np.testing.assert_allclose(*(scorer.session.probabilities(x) for scorer in scorers), rtol=0, atol=1e-5)
 
 
 def test_reasons_agree_with_the_cpu(scorers):
@@ -46,7 +46,7 @@ def test_values_that_cuda_would_hide_are_errors(customer):
 def test_gpu_memory_is_level_after_5000_runs_of_random_size(scorers):
     def used_after(sizes):
         for rows in sizes:
-            scorers[0].probabilities(x[:, :rows])
+            scorers[0].session.probabilities(x[:, :rows])
         query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
         return sum(map(int, subprocess.check_output(query).split()))
 

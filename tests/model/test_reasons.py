@@ -28,7 +28,9 @@ def test_the_top_reason_agrees_with_exact_shapley_values(bank):
 
     scorer = Scorer.load()
     x = scorer.encoder.encode_customers(bank[:500]).x
-    exact = shap.ExactExplainer(lambda rows: scorer.probabilities(rows.T.astype("f")), reference_of(scorer))
+    exact = shap.ExactExplainer(
+        lambda rows: scorer.session.probabilities(rows.T.astype("f")), reference_of(scorer)
+    )
     truth = exact(x.T, silent=True)
     reasons = scorer.explain(x, len(x))
     assert np.mean(reasons.column[:, 0] == np.abs(truth.values).argmax(axis=1)) >= 0.9

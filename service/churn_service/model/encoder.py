@@ -109,7 +109,7 @@ class Encoder:
     def _examine(
         self, raw: NDArray[np.float64], usual: NDArray[np.bool_], x: NDArray[np.float32]
     ) -> list[Finding]:
-        """Name what is wrong with each unusual cell, and give `x` the blank's code wherever there is no value."""
+        """Name what is wrong with each unusual cell, and code those with no value as blank in `x`."""
         found: list[tuple[Problem, NDArray[np.intp]]] = []
         blanks = np.zeros(raw.shape[1], np.int16)
         for j in np.flatnonzero(~usual.all(axis=1)).tolist():

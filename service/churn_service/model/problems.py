@@ -52,7 +52,7 @@ def all_absent(needed: Sequence[str], given: Iterable[object]) -> list[Problem]:
 
 
 class Absences:
-    """`all_absent` for many customers. Finding a near name is slow, so only the first few sets of keys get one."""
+    """`all_absent` for many customers. Near names are slow to find, so only the first few get one."""
 
     def __init__(self, needed: Sequence[str]) -> None:
         self._needed = needed

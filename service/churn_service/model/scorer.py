@@ -1,7 +1,6 @@
 """Turns customers into scores. HTTP, the batch job, the Python API and evaluation all call this."""
 
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -9,7 +8,6 @@ from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from churn_service.errors import ChurnError, ModelError
 from churn_service.model.encoder import AsOf, Encoded, Encoder
@@ -18,13 +16,8 @@ from churn_service.model.problems import NO_SCORE, WARNINGS, Finding
 from churn_service.model.reasons import Explainer
 from churn_service.model.schema import Metadata
 from churn_service.model.scores import Reasons, Scores
-from churn_service.model.session import DeviceChoice, Floats, Session
+from churn_service.model.session import DECIMALS, DeviceChoice, Floats, Session
 from churn_service.model.values import Cells
-
-# Rows run in blocks, which bounds memory. On a CPU a block's working values fit in the core's cache.
-_BLOCK_FLOATS = {"cpu": 2**17, "cuda": 2**25}
-_FLOATS_PER_COLUMN = 12
-_DECIMALS = 8
 
 
 class Scorer:
@@ -38,7 +31,6 @@ class Scorer:
         strict: bool = False,
         threads: int = 1,
     ) -> None:
-        """`threads` share the blocks of one call. Leave it at 1 when the caller has threads of its own."""
         self.metadata = metadata
         self.threshold = metadata.threshold if threshold is None else threshold
         if not 0 <= self.threshold <= 1:
@@ -46,10 +38,8 @@ class Scorer:
         self.strict = strict
         self.demonstration = False
         self.encoder = Encoder(metadata.columns)
-        self.session = Session(network, device)
+        self.session = Session(network, device, threads)
         self.device = self.session.device
-        self._threads = threads
-        self._block = self._rows_in_block(_FLOATS_PER_COLUMN * len(metadata.columns))
         self.check()
 
     @classmethod
@@ -63,7 +53,7 @@ class Scorer:
     def check(self) -> None:
         """Replay the reference customers, which also warms the session."""
         expected = self.metadata.reference.probabilities
-        found = self.probabilities(self._reference)
+        found = self.session.probabilities(self._reference)
         if len(found) != len(expected) or not np.allclose(found, expected, rtol=0, atol=1e-5):
             raise ModelError("The model does not give the expected scores that were stored with it.")
 
@@ -80,7 +70,7 @@ class Scorer:
     @cached_property
     def baseline(self) -> float:
         """The probability that reasons start from: the mean of the reference customers'."""
-        return round(float(np.mean(self.metadata.reference.probabilities)), _DECIMALS)
+        return round(float(np.mean(self.metadata.reference.probabilities)), DECIMALS)
 
     def score(self, cells: Mapping[str, Cells], *, as_of: AsOf = None, reasons: int = 0) -> Scores:
         """Score columns under the model's own names: one for each name in `encoder.needs(as_of)`."""
@@ -91,7 +81,7 @@ class Scorer:
 
     def score_encoded(self, encoded: Encoded, reasons: int = 0) -> Scores:
         started = perf_counter()
-        probability = self.probabilities(encoded.x)
+        probability = self.session.probabilities(encoded.x)
         errors: list[Finding] = []
         warnings: list[Finding] = []
         for finding in encoded.findings:
@@ -111,18 +101,12 @@ class Scorer:
         scores.seconds = perf_counter() - started
         return scores
 
-    def probabilities(self, x: Floats) -> NDArray[np.float64]:
-        """Run the network on encoded customers [columns, rows]."""
-        probability = self._in_blocks(self.session.network, x, self._block, ())
-        probability.clip(0.0, 1.0, out=probability)  # Sigmoid can stray just past either end.
-        return probability.round(_DECIMALS, out=probability)
-
     def explain(self, x: Floats, count: int) -> Reasons:
         """The `count` largest effects of each encoded customer [columns, rows]."""
         if count < 0:
             raise ChurnError(f"reasons must be 0 or more, not {count}")
-        block = self._rows_in_block(self._explainer.floats_per_row // 2)
-        effects = self._in_blocks(self._explainer, x, block, (len(x),)).round(_DECIMALS) + 0.0  # No -0.0.
+        effects = self.session.in_blocks(self._explainer, x, self._explainer.floats_per_row, (len(x),))
+        effects = effects.round(DECIMALS) + 0.0  # No -0.0.
         column = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
         return Reasons(self.encoder.names, column, np.take_along_axis(effects, column, axis=1))
 
@@ -134,26 +118,3 @@ class Scorer:
     @cached_property
     def _explainer(self) -> Explainer:
         return Explainer(self.session, np.ascontiguousarray(self._reference.T))
-
-    def _rows_in_block(self, floats_per_row: int) -> int:
-        return max(1, _BLOCK_FLOATS[self.device.name] // max(1, floats_per_row))
-
-    def _in_blocks(
-        self, run: Callable[[Floats], Floats], x: Floats, block: int, shape: tuple[int, ...]
-    ) -> NDArray[np.float64]:
-        if 0 < x.shape[1] <= block:
-            return run(np.ascontiguousarray(x.T)).astype(np.float64)
-        result = np.empty((x.shape[1], *shape))
-
-        def fill(starts: range) -> None:
-            for start in starts:
-                result[start : start + block] = run(np.ascontiguousarray(x[:, start : start + block].T))
-
-        starts = range(0, len(result), block)
-        threads = min(self._threads, len(starts) // 4)
-        if threads > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(fill, [starts[first::threads] for first in range(threads)]))
-        else:
-            fill(starts)
-        return result

@@ -5,6 +5,8 @@ import contextlib
 import io
 import os
 import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +20,11 @@ from churn_service.errors import DeviceError, ModelError
 
 Floats = NDArray[np.float32]
 DeviceChoice = Literal["auto", "cuda", "cpu"]
+DECIMALS = 8
 _CUDA = "CUDAExecutionProvider"
+# Rows run in blocks, which bounds memory. On a CPU a block's working values fit in the core's cache.
+_BLOCK_FLOATS = {"cpu": 2**17, "cuda": 2**25}
+_FLOATS_PER_COLUMN = 12
 
 
 @dataclass(frozen=True)
@@ -56,8 +62,38 @@ class Graph:
 class Session:
     """The network, and its two halves: `network(x)` equals `head(parts(x).sum(axis=0))`."""
 
-    def __init__(self, content: bytes, choice: DeviceChoice) -> None:
+    def __init__(self, content: bytes, choice: DeviceChoice, threads: int = 1) -> None:
+        """`threads` share the blocks of one call. Leave it at 1 when the caller has threads of its own."""
         self.network, self.device = _open(content, choice)
+        self._threads = threads
+
+    def probabilities(self, x: Floats) -> NDArray[np.float64]:
+        """Run the network on encoded customers [columns, rows]."""
+        probability = self.in_blocks(self.network, x, _FLOATS_PER_COLUMN * len(x), ())
+        probability.clip(0.0, 1.0, out=probability)  # Sigmoid can stray just past either end.
+        return probability.round(DECIMALS, out=probability)
+
+    def in_blocks(
+        self, run: Callable[[Floats], Floats], x: Floats, floats_per_row: int, shape: tuple[int, ...]
+    ) -> NDArray[np.float64]:
+        """`run` takes [rows, columns], works on `floats_per_row` values, and gives [rows, *shape]."""
+        block = max(1, _BLOCK_FLOATS[self.device.name] // floats_per_row)
+        if 0 < x.shape[1] <= block:
+            return run(np.ascontiguousarray(x.T)).astype(np.float64)
+        result = np.empty((x.shape[1], *shape))
+
+        def fill(starts: range) -> None:
+            for start in starts:
+                result[start : start + block] = run(np.ascontiguousarray(x[:, start : start + block].T))
+
+        starts = range(0, len(result), block)
+        threads = min(self._threads, len(starts) // 4)
+        if threads > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(fill, [starts[first::threads] for first in range(threads)]))
+        else:
+            fill(starts)
+        return result
 
     @cached_property
     def parts(self) -> Graph:

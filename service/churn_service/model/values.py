@@ -27,6 +27,7 @@ FLAGS = {
     **dict.fromkeys(("1", "true", "t", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "false", "f", "no", "n"), 0.0),
 }
+_UNLABELLED = {"nan", "na", "n/a", "#n/a", "null", "unknown", "?"}
 _EPOCH = date(1970, 1, 1).toordinal()
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _BOOLEANS = (bool, np.bool_)
@@ -57,6 +58,12 @@ def category_key(value: object) -> str:
     """A category as it is matched: case and spacing don't matter, and 1.0 is 1. Empty for a blank."""
     text = "" if value is None else " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
     return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def label_key(label: object) -> str:
+    """A churn label as it is matched: 1, true and yes are the same. Empty for a row that has none."""
+    key = category_key(label)
+    return f"{FLAGS[key]:.0f}" if key in FLAGS else "" if key in _UNLABELLED else key
 
 
 def is_blank(value: object) -> bool:
