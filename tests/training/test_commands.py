@@ -50,7 +50,7 @@ def test_only_training_needs_the_train_extra(tmp_path):
     assert json.loads(without_train_extra("evaluate", data, "--json").stdout)["rows"] == 500
     refused = without_train_extra("train", data, "--out", tmp_path / "m")
     assert refused.returncode == 1
-    assert "churn-service[train]" in refused.stderr
+    assert "pip install '.[train]'" in refused.stderr
     assert "Traceback" not in refused.stderr
 
 

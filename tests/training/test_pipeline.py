@@ -33,12 +33,13 @@ def test_the_stored_figures_are_those_of_the_saved_model_on_the_hold_out(trained
     assert result.metadata.training.rows == 1000 - len(held)
 
 
-def test_pytorch_and_the_python_api_agree(trained, monkeypatch):
+@pytest.mark.parametrize("network", [{"preset": "best"}, {"hidden": "8,4", "activation": "tanh"}])
+def test_pytorch_and_the_python_api_agree(trained, monkeypatch, network):
     networks, export = [], fitting.export
     monkeypatch.setattr(fitting, "export", lambda network, x: networks.append(network) or export(network, x))
     table = members(600)
     table["fee"] = blanked(table["fee"], table["visits"] % 5 == 0)
-    result = trained(table, hidden="8,4", activation="tanh")
+    result = trained(table, **network)
     x = Encoder(result.metadata.columns).encode_customers(pa.table(table).to_pylist()).x
     expected = networks[0](torch.from_numpy(x.T.copy())).numpy()
     assert probabilities(result.model, table) == pytest.approx(expected, abs=1e-5)
@@ -51,6 +52,16 @@ def test_the_same_seed_writes_the_same_files_from_any_kind_of_table(trained, tmp
     assert first == files(trained(table.to_pandas(), name="b", hidden=4).out)
     assert first == files(trained(tmp_path / "members.csv", name="c", hidden=4).out)
     assert first["model.onnx"] != files(trained(table, name="d", hidden=4, seed=1).out)["model.onnx"]
+
+
+def test_hold_out_rows_do_not_shape_the_model_or_choose_among_restarts(trained):
+    table = members(300)
+    held = np.isin(np.arange(300), decide(table).study.held_out)
+    first = trained(table, name="a", hidden=3, restarts=2).metadata
+    table["fee"] = np.where(held, 500 - 9 * table["fee"], table["fee"])
+    second = trained(table, name="b", hidden=3, restarts=2).metadata
+    assert first.metrics != second.metrics
+    assert first.model_dump(exclude={"metrics"}) == second.model_dump(exclude={"metrics"})
 
 
 def test_no_hidden_layer_is_logistic_regression(trained):

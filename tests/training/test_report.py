@@ -70,7 +70,7 @@ def test_a_simpler_model_that_wins_is_named(trained):
     table["churned"] = ((table["fee"] > 50) ^ (table["has_locker"] == 1) | (table["visits"] < 6)) * 1
     text = Page(trained(table).report).text
     assert "A simpler model did better" in text
-    assert "more than chance would explain" in text
+    assert "too large to be chance" in text
 
 
 def test_a_network_that_wins_says_so_and_a_strong_column_is_named(trained):

@@ -27,7 +27,7 @@ def train(data: Any, *, out: str | PathLike[str], **options: Any) -> "Metadata":
     if lacking := [name for name in _TRAIN_EXTRA if find_spec(name) is None]:
         raise ChurnError(
             f"Training needs {', '.join(lacking)}. Install the train extra: "
-            "pip install 'churn-service[train]', or pip install '.[train]' in a checkout."
+            "in a checkout, run make install, or pip install '.[train]'."
         )
     from churn_training.pipeline import run
 

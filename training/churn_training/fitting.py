@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from churn_service.errors import DeviceError
 from churn_service.model.encoder import Encoder
 from churn_service.model.session import DeviceChoice, Session
-from churn_training.fields import Floats, Ints
+from churn_training.fields import Ints
 from churn_training.figures import Figures, measure
 from churn_training.labels import check_enough
 from churn_training.networks import Fitted, Recipe, export, fit
@@ -18,23 +18,13 @@ from churn_training.settings import Settings
 from churn_training.split import fold_numbers
 from churn_training.study import DAY_ZERO, Say, Study
 
-_BLOCK = 4096
-
 
 @dataclass(frozen=True)
 class Exported:
     fitted: Fitted
     content: bytes  # model.onnx
-    session: Session
+    session: Session  # Runs that file before there is a `Scorer`, which needs the metadata.
     x: NDArray[np.float32]  # [columns, rows]: every row of the table, encoded.
-
-    def probabilities(self, x: NDArray[np.float32]) -> Floats:
-        """The ONNX file's probabilities, for use before there is a `Scorer`, which needs the metadata."""
-        blocks = (
-            np.ascontiguousarray(x[:, start : start + _BLOCK].T) for start in range(0, x.shape[1], _BLOCK)
-        )
-        found: Floats = np.concatenate([self.session.network(block) for block in blocks], dtype=np.float64)
-        return found.clip(0, 1).round(8)
 
 
 def choose_device(choice: DeviceChoice) -> str:
@@ -70,7 +60,7 @@ def cross_validate(study: Study, folds: int, recipe: Recipe, settings: Settings,
     for number in range(folds):
         rows, tested = study.training[fold != number], study.training[fold == number]
         exported = fit_rows(study, select(study, rows, plain=recipe.plain), rows, recipe, settings)
-        probability = exported.probabilities(exported.x[:, tested])
+        probability = exported.session.probabilities(exported.x[:, tested])
         results.append(measure(study.churned[tested], probability, settings.threshold))
         say(f"Fold {number + 1} of {folds}: ROC AUC {results[-1]['roc_auc']:.4f}.")
     summary: Figures = {"folds": folds}

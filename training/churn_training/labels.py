@@ -8,23 +8,16 @@ import pyarrow as pa
 
 from churn_service.errors import ChurnError
 from churn_service.model.schema import Target
-from churn_service.model.values import FLAGS, category_key
+from churn_service.model.values import label_key
 from churn_training.fields import Flags, Floats, distinct_cells, find_name, spelling, words
 
 MIN_EACH = 10  # Leavers, and stayers, among the training rows.
 _MAX_LABELS = 20
-_UNLABELLED = {"nan", "na", "n/a", "#n/a", "null", "unknown", "?"}
 _SURE = re.compile(r"churn|(is|has)?(churned|attrit|exited)")
 # These name a target only on their own: `left_review` and `cancelled_order` are features.
 _LIKELY = {"left", "exit", "cancelled", "canceled", "cancellation", "lost", "lapsed", "terminated"}
 _FILLER = {"is", "has", "did", "flag", "label", "status", "customer", "client", "account", "subscription"}
 _NEGATIONS = {"not", "no", "non", "never"}
-
-
-def label_key(label: object) -> str:
-    """A label as it is matched: 1, true and yes are the same. Empty for a blank."""
-    key = category_key(label)
-    return f"{FLAGS[key]:.0f}" if key in FLAGS else "" if key in _UNLABELLED else key
 
 
 def find_target(table: pa.Table, column: str | None, positive: object, ignored: Iterable[str] = ()) -> Target:

@@ -54,7 +54,7 @@ def run(data: Any, out: Path, settings: Settings) -> Metadata:
 def _describe(study: Study, selection: Selection, exported: Exported, settings: Settings) -> Metadata:
     """All that scoring needs to know. The hold-out figures follow, since they come from scoring."""
     x = exported.x[:, study.training]
-    probability = exported.probabilities(x)
+    probability = exported.session.probabilities(x)
     tally = Tally(selection.columns)
     tally.count(x, probability)
     fields = [field.take(study.training) for field in selection.fields]
@@ -76,6 +76,6 @@ def _describe(study: Study, selection: Selection, exported: Exported, settings: 
         metrics=None,
         shares=tally.shares(),
         reference=make_reference(
-            fields, Encoder(selection.columns), exported.probabilities, exported.x, probability.mean()
+            fields, Encoder(selection.columns), exported.session.probabilities, exported.x, probability.mean()
         ),
     )

@@ -7,7 +7,7 @@ import numpy as np
 from churn_service.errors import ChurnError
 from churn_service.model.schema import CategoryColumn, Column, LeftOut
 from churn_training.columns import MIN_CUSTOMERS, common_categories, fit_column
-from churn_training.fields import Field, Flags, Ints
+from churn_training.fields import Field, Flags, Ints, words
 from churn_training.identifiers import identify
 from churn_training.leaks import STRONG, beats_chance, leak, strength
 from churn_training.split import fold_numbers
@@ -16,6 +16,7 @@ from churn_training.study import Study
 LEAK = "a leak: "
 _FOLDS = 5
 _MANY_CATEGORIES = 100
+_DATE_WORDS = {"date", "dt", "timestamp", "joined", "created", "opened", "signup", "dob"}
 _KINDS = {"number": "a number", "boolean": "a flag", "date": "a date, as days from the as-of date"}
 
 
@@ -90,11 +91,19 @@ def _no_feature(field: Field, originals: Flags) -> str | None:
         return "empty"
     if len(field.distinct) == 1 and not np.isnan(field.values).any():
         return "constant"
-    if field.kind == "number" and field.whole and len(field.distinct) > 2:
-        year, month, day = field.distinct // 10_000, field.distinct // 100 % 100, field.distinct % 100
-        if ((abs(year - 2000) < 100) & (abs(month - 6.5) < 6) & (abs(day - 16) < 16)).all():
-            return "a date written as a number; write it as 2026-01-31 to use it"
+    if field.kind == "number" and _holds_dates(field):
+        return "a date written as a number, which would age with the calendar; write it as 2026-01-31"
     return identify(field.take(originals))
+
+
+def _holds_dates(field: Field) -> bool:
+    """Numbers such as 20260131; or, under a date's name, a spreadsheet's day numbers or Unix times."""
+    values = field.distinct
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    if field.whole and ((abs(year - 2000) < 100) & (abs(month - 6.5) < 6) & (abs(day - 16) < 16)).all():
+        return True
+    counted = (values[0] > 15_000 and values[-1] < 60_000) or values[0] > 1e8
+    return bool(counted and _DATE_WORDS.intersection(words(field.name)) and "to" not in words(field.name))
 
 
 def _too_thin(field: Field, auc: float, churned: Flags, groups: Ints) -> str | None:

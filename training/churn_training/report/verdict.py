@@ -106,7 +106,7 @@ def _against_peers(held: HoldOut) -> tuple[str, bool]:
     """How the network compares with the best standard model, and whether it lost."""
     name, best = max(held.peers.items(), key=lambda item: item[1]["roc_auc"])
     ours, theirs = round(held.figures["roc_auc"], 3), round(best["roc_auc"], 3)
-    margin = "more than chance would explain" if best["clear"] else "small enough to be chance"
+    margin = "too large to be chance" if best["clear"] else "small enough to be chance"
     scores = f"{theirs:.3f} against the network's {ours:.3f}, a gap {margin}."
     if theirs > ours:
         return f"A simpler model did better: {name.lower()} scored {scores}", True
