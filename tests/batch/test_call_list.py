@@ -18,7 +18,7 @@ def test_the_list_is_the_top_of_the_full_scores_without_known_leavers(score, sam
 
 
 def test_leavers_are_known_by_any_spelling(score, saved, customer):
-    labels = ["1", "1.0", "TRUE", " yes", "0", "No", ""]
+    labels = ["1,0", "1.0", "TRUE", " yes", "0", "No", ""]
     rows = score(saved([customer | {"exited": label} for label in labels]), "--top", 10).rows
     assert [row["row"] for row in rows] == ["5", "6", "7"]
 

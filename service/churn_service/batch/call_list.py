@@ -15,9 +15,9 @@ from churn_service.batch.summary import Counts
 from churn_service.model.schema import Target
 from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Scores
-from churn_service.model.values import BLANK, FLAGS, READERS, category_key
+from churn_service.model.values import BLANK, READERS, label_key
 from churn_service.tables.columns import as_text, whole
-from churn_service.tables.reader import Batch
+from churn_service.tables.reader import Batch, without_comma
 from churn_service.tables.results import reason_columns
 
 _ENCODED, _VALUES = "\0encoded", "\0values"
@@ -79,15 +79,7 @@ def _highest(worth: NDArray[np.float64], count: int) -> NDArray[np.intp]:
 
 
 def _have_left(labels: Any, target: Target) -> NDArray[np.bool_]:
-    def meaning(label: object) -> object:
-        key = category_key(str(label).replace(",", "."))  # 1,0 is 1.
-        return FLAGS.get(key, key)
-
-    text = as_text(labels)
-    gone = [
-        label
-        for label in pc.unique(text).drop_null().to_pylist()
-        if meaning(label) == meaning(target.positive)
-    ]
+    text, positive = as_text(labels), label_key(target.positive)
+    gone = [label for label in pc.unique(text).to_pylist() if label_key(without_comma(label)) == positive]
     left: NDArray[np.bool_] = pc.is_in(text, pa.array(gone, pa.string())).to_numpy(zero_copy_only=False)
     return left

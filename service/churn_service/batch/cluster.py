@@ -28,7 +28,7 @@ Row = dict[str, Any]
 class Cluster:
     def __init__(self, folder: str | None, scorer: Scorer, device: DeviceChoice) -> None:
         if not find_spec("ray"):
-            raise ChurnError("--engine ray needs Ray: pip install 'churn-service[ray]'")
+            raise ChurnError("--engine ray needs the ray extra: pip install '.[ray]' in a checkout.")
         model = read_folder(Path(folder) if folder else bundled_folder())  # Workers need no copy of it.
         self._scorer = partial(Scorer, *model, threshold=scorer.threshold, strict=scorer.strict)
         self._device = device

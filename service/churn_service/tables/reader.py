@@ -215,7 +215,7 @@ class Reader:
             return values if kind == "number" else _date_cells(values)
         cells: Cells = column if is_list else to_cells(column)
         if kind == "boolean" and isinstance(cells, Coded):
-            return replace(cells, values=list(map(_without_comma, cells.values)))
+            return replace(cells, values=list(map(without_comma, cells.values)))
         return cells
 
 
@@ -223,7 +223,7 @@ def _text(value: str | None) -> Any:
     return pa.scalar(value, pa.string())
 
 
-def _without_comma(cell: object) -> object:
+def without_comma(cell: object) -> object:
     return found[1] if isinstance(cell, str) and (found := _FLAG_WITH_COMMA.fullmatch(cell)) else cell
 
 

@@ -66,10 +66,11 @@ def _check_contents(content: io.BytesIO) -> None:
     with zipfile.ZipFile(content) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
-            letters, height = set(), 0
-            for cell in _FILLED_CELL.finditer(archive.read(member)):
-                letters.add(cell[1])
-                height = max(height, int(cell[2][:9]))
+            letters, rows = set(), set()
+            for letter, row in map(re.Match.groups, _FILLED_CELL.finditer(archive.read(member))):
+                letters.add(letter)
+                rows.add(row)
+            height = max(map(float, rows), default=0)
             last = max(letters, key=lambda name: (len(name), name.upper()), default=b"").upper()[:4]
             width = sum((letter - 64) * 26**place for place, letter in enumerate(reversed(last)))
             check_width(width)
