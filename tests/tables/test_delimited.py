@@ -57,6 +57,19 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, content):
     assert table[1].to_pylist() == EXPECTED["Total Spend"]
 
 
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("Customers, today\nBy region, all\n\nid;rate\n1;2,5\n2;3,5\n", ["id", "rate"]),
+        ("id;Balance, EUR\n1;12,5\n", ["id", "Balance, EUR"]),
+        ("id,tags\n1,a|b|c\n2,d;e\0\n", ["id", "tags"]),
+        ("rate\n1.5\n", ["rate"]),
+    ],
+)
+def test_the_delimiter_is_not_mistaken(saved, content, names):
+    assert read_table(saved(content)).column_names == names
+
+
 def test_a_name_is_not_a_pattern_and_may_end_in_gz(saved):
     assert read(saved(gzip.compress(CLEAN.encode()), "customers [1]*.CSV.gz"), *NAMES) == EXPECTED
 

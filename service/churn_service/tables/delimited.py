@@ -30,7 +30,7 @@ from churn_service.tables.header import (
 from churn_service.tables.source import MAX_CELL_BYTES, Block, ReadOptions, Wanted, check_cell, check_width
 from churn_service.tables.text import line_end, row_end, runs
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;|,"  # On a tie the comma loses, being the likeliest to be part of the text.
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _TYPES = {"number": pa.float64(), "boolean": _CODED, "category": _CODED}
 
@@ -184,9 +184,9 @@ def _head_rows(lines: list[str], delimiter: str) -> tuple[list[list[str]], list[
 
 
 def _fit(rows: list[list[str]], header: int) -> tuple[int, int]:
-    """How many rows from the header down are as wide as it is, and that width."""
-    width = len(rows[header]) if header < len(rows) else 0
-    return sum(width > 1 and abs(len(row) - width) <= 1 for row in rows[header:]), width
+    """Rows as wide as the header count for a delimiter, and rows that it does not split count against it."""
+    widths = [len(row) for row in rows[header:] if extent(row)] or [0]
+    return sum(-5 if width == 1 else abs(width - widths[0]) <= 1 for width in widths), widths[0]
 
 
 def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
