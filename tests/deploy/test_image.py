@@ -5,6 +5,7 @@ IMAGE_TARGETS names the targets to build, separated by spaces. The default is cp
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -55,6 +56,13 @@ class Image:
         flags = [f"--env={name}={value}" for name, value in (variables or {}).items()]
         flags += [f"--volume={data}:/data"] if data else []
         return [*self._buildah, "run", "--isolation=chroot", *flags, self._container, "--", *command]
+
+    def unpinned(self):
+        def releases(text):
+            return set(re.sub(r"[_.]", "-", text.lower()).split())
+
+        installed = output(*self.command("pip", "freeze", "--exclude=churn-service"))
+        return releases(installed) - releases((ROOT / "constraints.txt").read_text())
 
     def files_of_the_user(self):
         return output("find", self.root, "-user", 10001, "-not", "-path", f"{self.root}/tmp/*")
@@ -114,11 +122,7 @@ def test_the_service_as_the_deployment_starts_it(image, target, kustomize, sandb
     innermost(service).terminate()
     assert service.wait(40) == 0, service.log()
     assert built.files_of_the_user() == ""
-
-    pins = (ROOT / "constraints.txt").read_text().replace("onnxruntime-gpu", "onnxruntime")
-    installed = output(*built.command("pip", "freeze", "--exclude=churn-service")).splitlines()
-    plain = [line.replace("onnxruntime-gpu", "onnxruntime").lower().replace("_", "-") for line in installed]
-    assert [line for line in plain if line not in pins.lower().replace("_", "-")] == []
+    assert built.unpinned() == set()
 
 
 @with_buildah
@@ -145,8 +149,11 @@ def test_the_ray_job_as_kuberay_would_run_it(image, kustomize, sandbox, tmp_path
     (head,), (worker,) = (template["spec"]["containers"] for template in templates(job))
 
     def start_ray(container, *flags):
-        # The last variable keeps Ray on loopback.
-        variables = launch(container, objects)[1] | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+        variables = launch(container, objects)[1] | {
+            "RAY_AUTH_MODE": job["rayClusterSpec"]["authOptions"]["mode"],
+            "RAY_AUTH_TOKEN": KEY,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback.
+        }
         script = " ".join(["ray start --block --object-store-memory=200000000", *flags])
         return sandbox.start(built.command("bash", "-lc", script, variables=variables, data=data))
 
@@ -157,16 +164,18 @@ def test_the_ray_job_as_kuberay_would_run_it(image, kustomize, sandbox, tmp_path
         for probe in (container["readinessProbe"], container["livenessProbe"]):
             sandbox.wait_for(running, probe["httpGet"]["port"], probe["httpGet"]["path"])
     start_ray(worker, "--address=127.0.0.1:6379", "--num-cpus=2", "--dashboard-agent-listen-port=0")
-    submitted = sandbox.request(8265, "/api/jobs/", {"entrypoint": job["entrypoint"], "submission_id": "job"})
+    submission = {"entrypoint": job["entrypoint"], "submission_id": "job"}
+    submitted = sandbox.request(8265, "/api/jobs/", submission, KEY)
     assert submitted[0] == 200, submitted
 
     def outcome():
-        status = json.loads(sandbox.request(8265, "/api/jobs/job")[1])["status"]
+        status = json.loads(sandbox.request(8265, "/api/jobs/job", key=KEY)[1])["status"]
         return status not in ("PENDING", "RUNNING") and status
 
-    assert wait_until(outcome, 300) == "SUCCEEDED", sandbox.request(8265, "/api/jobs/job/logs")[1]
+    assert wait_until(outcome, 300) == "SUCCEEDED", sandbox.request(8265, "/api/jobs/job/logs", key=KEY)[1]
     assert len((data / "scores.csv").read_text().splitlines()) == 5001
     assert built.files_of_the_user() == ""
+    assert built.unpinned() == set()
 
 
 @pytest.mark.skipif(not WITH_DOCKER, reason="buildah builds the image here")

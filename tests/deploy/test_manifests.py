@@ -96,6 +96,11 @@ def test_no_key_has_a_default_and_images_have_this_version(kustomize, folder):
                 launch(container, objects, secrets={})
 
 
+def test_the_ray_job_names_the_pinned_ray(kustomize):
+    cluster = one(build(kustomize, K8S / "jobs" / "ray"), "RayJob")["spec"]["rayClusterSpec"]
+    assert f"ray=={cluster['rayVersion']}" in (ROOT / "constraints.txt").read_text().split()
+
+
 def test_the_gpu_overlay_takes_a_card_and_rolls_without_a_spare(kustomize):
     objects = build(kustomize, K8S / "overlays" / "gpu")
     spec = pod_spec(objects, "Deployment")

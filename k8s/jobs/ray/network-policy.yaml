@@ -1,4 +1,4 @@
-# Ray runs any code that reaches its ports, so only its own pods and the operator may.
+# Ray runs any code that comes with its token, which travels in the clear. Admit only its own pods and the operator.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

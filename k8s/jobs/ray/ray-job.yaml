@@ -14,6 +14,8 @@ spec:
   ttlSecondsAfterFinished: 600
   activeDeadlineSeconds: 21600
   rayClusterSpec:
+    rayVersion: 2.61.0
+    authOptions: {mode: token} # Ray does not start without a token. KubeRay makes one for each run.
     headGroupSpec:
       rayStartParams: {num-cpus: "0", dashboard-host: 0.0.0.0, disable-usage-stats: "true"}
       template:
