@@ -147,23 +147,18 @@ def test_the_ray_job_as_kuberay_would_run_it(image, kustomize, sandbox, tmp_path
     objects = overlay(kustomize, tmp_path, "jobs/ray", settings={"churn-ray": settings})
     job = one(objects, "RayJob")["spec"]
     (head,), (worker,) = (template["spec"]["containers"] for template in templates(job))
-
-    def start_ray(container, *flags):
-        variables = launch(container, objects)[1] | {
-            "RAY_AUTH_MODE": job["rayClusterSpec"]["authOptions"]["mode"],
-            "RAY_AUTH_TOKEN": KEY,
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback.
-        }
-        script = " ".join(["ray start --block --object-store-memory=200000000", *flags])
-        return sandbox.start(built.command("bash", "-lc", script, variables=variables, data=data))
-
-    parameters = job["rayClusterSpec"]["headGroupSpec"]["rayStartParams"].items()
-    flags = [f"--{key}" if value == "true" else f"--{key}={value}" for key, value in parameters]
-    running = start_ray(head, "--head", *flags)
+    variables = launch(head, objects)[1] | {
+        "RAY_AUTH_MODE": job["rayClusterSpec"]["authOptions"]["mode"],
+        "RAY_AUTH_TOKEN": KEY,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Keeps Ray on loopback, where no worker may join.
+    }
+    parameters = job["rayClusterSpec"]["headGroupSpec"]["rayStartParams"] | {"num-cpus": "2"}
+    flags = [f"--{key}" if value == "true" else f"--{key}={value}" for key, value in parameters.items()]
+    script = " ".join(["ray start --head --block --object-store-memory=200000000", *flags])
+    running = sandbox.start(built.command("bash", "-lc", script, variables=variables, data=data))
     for container in (head, worker):
         for probe in (container["readinessProbe"], container["livenessProbe"]):
             sandbox.wait_for(running, probe["httpGet"]["port"], probe["httpGet"]["path"])
-    start_ray(worker, "--address=127.0.0.1:6379", "--num-cpus=2", "--dashboard-agent-listen-port=0")
     submission = {"entrypoint": job["entrypoint"], "submission_id": "job"}
     submitted = sandbox.request(8265, "/api/jobs/", submission, KEY)
     assert submitted[0] == 200, submitted
