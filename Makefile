@@ -69,7 +69,7 @@ constraints: ## Pin the newest releases again, keeping the pins at the top of co
 	$(PYTHON) -m venv --clear build/pins
 	sed '/^# Written by/q' constraints.txt > build/constraints.txt
 	build/pins/bin/pip install --quiet --upgrade pip
-	build/pins/bin/pip install --quiet --constraint build/constraints.txt --editable '.$(EXTRAS_benchmarks)'
+	build/pins/bin/pip install --quiet --constraint build/constraints.txt --editable '.$(EXTRAS_benchmarks)' 'ray[default]'
 	build/pins/bin/pip freeze --exclude-editable | grep -Ev '^(torch|nvidia-|onnxruntime)' >> build/constraints.txt
 	mv build/constraints.txt constraints.txt
 
