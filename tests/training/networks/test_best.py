@@ -106,7 +106,7 @@ def test_the_knots_beside_a_step_are_the_last_to_go():
     assert sorted(np.argsort(costs)[-4:]) == [0, 12, 13, 19]
 
 
-def test_the_blend_drops_a_teacher_that_knows_nothing_and_calibrates_the_other():
+def test_the_blend_drops_teachers_that_know_nothing_and_calibrates_the_other():
     rng = np.random.default_rng(0)
-    scores = rng.normal(size=(100_000, 2))
-    assert blend(scores, draw(1.5 * scores[:, 1] - 1, rng)) == pytest.approx([0, 1.5, -1], abs=0.06)
+    scores = rng.normal(size=(100_000, 3))
+    assert blend(scores, draw(1.5 * scores[:, 1] - 1, rng)) == pytest.approx([0, 1.5, 0, -1], abs=0.06)

@@ -31,7 +31,7 @@ def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, b
         some = rng.choice(len(rows.y), _MOST_CELLS // len(rows.columns), replace=False)
         rows = replace(rows, x=rows.x[some], y=rows.y[some], folds=rows.folds[some])
     teacher = Teacher(rows, rng, device, bar)
-    count = int(np.clip(30 * len(rows.y), 30_000, 400_000))
+    count = int(np.clip(40 * len(rows.y), 48_000, 480_000))
     lessons = [_lesson(rows, teacher, count // FOLDS, turn, rng, bar) for turn in range(FOLDS)]
     x, probabilities = (
         torch.tensor(np.concatenate(each), device=device) for each in zip(*lessons, strict=True)
@@ -41,14 +41,15 @@ def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, b
     network = Network(narrowed.widen(student.parts()), student.first.bias, student.head)
     description = (
         f"A network with hidden layers of {', '.join(map(str, student.hidden))} ReLU units, "
-        "distilled from a blend of neural networks and boosted trees."
+        "distilled from a blend of neural networks and tree ensembles."
     )
     return Fitted(network, teacher.curve, description)
 
 
 def _distil(rows: Rows, x: Tensor, probabilities: Tensor, bar: tqdm, share: float) -> tuple[float, Student]:
     """Learn with many knots, to see where they are needed; then again with those that serving can afford."""
-    ramps, steps = int(np.clip(len(rows.y) // 100, _RAMPS, 96)), len(x) // 160
+    ramps = max(_RAMPS, min(len(rows.y) // 100, 96, 2400 // len(rows.columns)))
+    steps = len(x) // 160
     knots = [spread(values, column, ramps) for values, column in zip(rows.x.T, rows.columns, strict=True)]
     student = Student(rows, knots, x.device)
     student.learn(x, probabilities, steps, bar, share / 2)

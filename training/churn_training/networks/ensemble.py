@@ -85,8 +85,8 @@ class Ensemble:
         model = Members(rows).to(device)
         self._members = average = copy.deepcopy(model).eval().requires_grad_(False)
         inputs, y = model.prepare(rows.x), torch.tensor(rows.y, device=device)
-        batch = int(np.clip(len(y) // 40, 128, 512))
-        steps = int(np.clip(len(y) // (4 * _CHECKS), 10, 75))  # Between checks.
+        batch = max(128, min(len(y) // 40, 512, 20_000 // len(rows.columns)))
+        steps = int(np.clip(len(y) // (3 * _CHECKS), 10, 90))  # Between checks.
         train = _pack([rows.folds != k for k in range(model.count)])
         valid = _pack([rows.folds == k for k in range(model.count)])[:, :4096]
         optimizer = torch.optim.AdamW(model.parameters(), _RATE, (0.9, 0.99), weight_decay=0.03, fused=True)
