@@ -12,7 +12,7 @@ from churn_training.networks.network import ACTIVATIONS, Part, make_head
 
 WITH_CUDA_KERNELS = {
     *("Add", "Cast", "Clip", "Concat", "Gather", "Gemm", "MatMul", "Mul", "ReduceSum", "Relu", "Reshape"),
-    *("Sigmoid", "Sub", "Tanh", "Transpose"),
+    *("Sigmoid", "Sub", "Tanh", "Transpose", "Less", "Where"),
 }
 KNOTS = {
     "number": [-3, -2, -0.5, 0, 1, 2.5],
@@ -34,6 +34,7 @@ def random_network(kinds=tuple(KNOTS), hidden=(8, 4), activation="relu"):
     x = []
     for kind in kinds:
         places = rng.uniform(0, len(KNOTS[kind]), 10_000)
+        places[places < 1] = 0  # The encoder gives nothing between a blank and the lowest number.
         x.append(np.interp(places // 1 if "codes" in kind else places, range(len(KNOTS[kind])), KNOTS[kind]))
     return network, np.stack(x, axis=1).astype(np.float32)
 
@@ -68,7 +69,9 @@ def test_each_part_depends_on_its_own_column_alone():
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_every_graph_is_valid_pinned_and_fit_for_cuda(activation):
-    content = export(*random_network(activation=activation))
+    network, x = random_network(activation=activation)
+    network.parts[0].values[1] = -1000  # So steep that blanks need their floor.
+    content = export(network, x)
     whole = onnx.load_from_string(content)
     halves = {each.key: onnx.load_from_string(base64.b64decode(each.value)) for each in whole.metadata_props}
     assert list(halves) == ["parts", "head"]

@@ -46,6 +46,18 @@ def test_what_training_never_saw_scores_as_the_average():
     assert [unknown, blank, blank_number] == pytest.approx([average, average, first], abs=1e-4)
 
 
+@pytest.mark.parametrize(("rows", "hidden"), [(50_000, ()), (3000, (8,))])
+def test_a_far_outlier_does_not_spoil_the_export_of_blanks(rows, hidden):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, rows))
+    y = draw(3 * a + b, rng)
+    a[0], y[0] = -9999, 0
+    x, columns = table(number(a), number(b))
+    score = exported(fit(x, y, columns, Recipe(hidden=hidden)), x)
+    at_mean, blank = score(np.float32([[0, 0.3], [columns[0].blank_code, 0.3]]))
+    assert blank == pytest.approx(at_mean, abs=1e-6)
+
+
 def test_textbook_takes_100_epochs_of_batches_of_32_over_every_row(monkeypatch):
     rates, step = [], torch.optim.Adam.step
     monkeypatch.setattr(

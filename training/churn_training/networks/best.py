@@ -24,7 +24,7 @@ _GAP_SHARE = 0.005
 
 
 def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, bar: tqdm) -> Fitted:
-    bar.reset(100)
+    bar.reset(100)  # The stages add up to 99, so rounding cannot carry the bar past its end.
     narrowed = Narrowed(rows, rng)
     rows = narrowed.rows
     if rows.x.size > _MOST_CELLS:
@@ -36,7 +36,7 @@ def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, b
     x, probabilities = (
         torch.tensor(np.concatenate(each), device=device) for each in zip(*lessons, strict=True)
     )
-    starts = (_distil(rows, x, probabilities, bar, 35 / restarts) for _ in range(restarts))
+    starts = (_distil(rows, x, probabilities, bar, 34 / restarts) for _ in range(restarts))
     _, student = min(starts, key=lambda start: start[0])
     network = Network(narrowed.widen(student.parts()), student.first.bias, student.head)
     description = (

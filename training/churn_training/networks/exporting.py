@@ -25,6 +25,8 @@ IR_VERSION = 8
 TOLERANCE = 1e-5
 _ACTIVATIONS = {nn.ReLU: "Relu", nn.Tanh: "Tanh", nn.Sigmoid: "Sigmoid"}
 _MOST_RAMPS = 32  # Beyond this, looking a code up is cheaper.
+_LARGE = 16
+_NO_FLOOR = -1e30
 
 
 def export(network: Network, x: Floats) -> bytes:
@@ -45,13 +47,13 @@ class _FirstLayer:
 
     def __init__(self, network: Network) -> None:
         self.columns, self.width = len(network.parts), len(network.bias)
-        self.ramps: list[tuple[Tensor, Tensor, Tensor]] = []  # Edges, slopes and weights of each column.
+        self.ramps: list[tuple[Tensor, ...]] = []
         self.tables: dict[int, Tensor] = {}
         bias = network.bias.double()
         for j, part in enumerate(network.parts):
             if len(part.knots) > _MOST_RAMPS and part.knots.equal(torch.arange(len(part.knots)).float()):
                 self.tables[j] = part.values
-                self.ramps.append((part.knots[:0], part.knots[:0], part.values[:0]))
+                self.ramps.append((*[part.knots[:0]] * 3, part.values[:0]))
             else:
                 anchor = int(part.knots.abs().argmin())
                 self.ramps.append(_ramps(part, anchor))
@@ -59,14 +61,21 @@ class _FirstLayer:
         self.bias = bias.float()
 
 
-def _ramps(part: Part, anchor: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Ramps lead outwards from the anchor, so a usual value never sums large terms that cancel."""
+def _ramps(part: Part, anchor: int) -> tuple[Tensor, ...]:
+    """Edges, slopes, floors and weights.
+
+    Ramps lead outwards from the anchor, so a usual value never sums large terms that cancel. A blank
+    would, since it lies beyond the lowest number. Where those terms are large, a floor keeps it off them.
+    """
     outer = torch.arange(len(part.knots))
     inner = outer + torch.sign(anchor - outer)
-    weights = part.values[outer] - part.values[inner]
+    weights, floors = part.values[outer] - part.values[inner], torch.full_like(part.knots, _NO_FLOOR)
+    if part.knots[0] < 0 and (part.values[1] - part.values[anchor]).abs().max() > _LARGE:
+        weights[0], floors[1:] = part.values[0] - part.values[anchor], part.knots[:2].mean()
     used = weights.any(dim=1)
     used[anchor - 1] = True  # A graph needs at least one.
-    return part.knots[inner][used], 1 / (part.knots[outer] - part.knots[inner])[used], weights[used]
+    slopes = 1 / (part.knots[outer] - part.knots[inner])
+    return part.knots[inner][used], slopes[used], floors[used], weights[used]
 
 
 class _Graph:
@@ -99,10 +108,10 @@ def _whole(network: Network, layer: _FirstLayer) -> onnx.ModelProto:
     add = _Graph()
     x = add("Transpose", "x")
     terms = []
-    edges, slopes, weights = map(torch.cat, zip(*layer.ramps, strict=True))
+    edges, slopes, floors, weights = map(torch.cat, zip(*layer.ramps, strict=True))
     if len(edges):
         sources = [j for j, ramps in enumerate(layer.ramps) for _ in ramps[0]]
-        heights = _climb(add, add("Gather", x, sources), edges[:, None], slopes[:, None])
+        heights = _climb(add, add("Gather", x, sources), edges, slopes, floors)
         terms.append(add("Gemm", heights, weights, layer.bias, transA=1))
     if layer.tables:
         found = add("ReduceSum", _look_up(add, x, layer), [0], keepdims=0)
@@ -118,9 +127,9 @@ def _parts(layer: _FirstLayer) -> onnx.ModelProto:
     ramped = [j for j in range(layer.columns) if j not in layer.tables]
     if ramped:
         padded = zip(*(layer.ramps[j] for j in ramped), strict=True)
-        edges, slopes, weights = (pad_sequence(list(each), batch_first=True) for each in padded)
+        edges, slopes, floors, weights = (pad_sequence(list(each), batch_first=True) for each in padded)
         values = add("Gather", x, torch.tensor(ramped)[:, None])  # [columns, 1, batch]
-        heights = _climb(add, values, edges[:, :, None], slopes[:, :, None])
+        heights = _climb(add, values, edges, slopes, floors)
         pieces.append(add("MatMul", add("Transpose", heights, perm=[0, 2, 1]), weights))
     if layer.tables:
         pieces.append(_look_up(add, x, layer))
@@ -134,9 +143,11 @@ def _head(network: Network, layer: _FirstLayer) -> onnx.ModelProto:
     return add.model("sum", layer.width, "probability", ["batch"])
 
 
-def _climb(add: _Graph, x: str, edges: Tensor, slopes: Tensor) -> str:
+def _climb(add: _Graph, x: str, edges: Tensor, slopes: Tensor, floors: Tensor) -> str:
+    if (floors[slopes != 0] > _NO_FLOOR).any():
+        x = add("Where", add("Less", x, floors[..., None]), edges[..., None], x)
     # Subtracting first keeps a narrow ramp exact when it is far from zero.
-    return add("Clip", add("Mul", add("Sub", x, edges), slopes), 0.0, 1.0)
+    return add("Clip", add("Mul", add("Sub", x, edges[..., None]), slopes[..., None]), 0.0, 1.0)
 
 
 def _look_up(add: _Graph, x: str, layer: _FirstLayer) -> str:

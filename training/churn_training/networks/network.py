@@ -26,8 +26,9 @@ class Part:
     def __call__(self, x: Tensor) -> Tensor:
         """[rows] to [rows, width]."""
         left = torch.bucketize(x.contiguous(), self.knots[1:-1], right=True)
-        share = (x - self.knots[left]) / self.knots.diff()[left]
-        return torch.lerp(self.values[left], self.values[left + 1], share.clamp(0, 1)[:, None])
+        knots, values = self.knots.double(), self.values.double()  # An outlier makes a very long line.
+        share = (x - knots[left]) / knots.diff()[left]
+        return torch.lerp(values[left], values[left + 1], share.clamp(0, 1)[:, None]).float()
 
 
 class Network(nn.Module):
