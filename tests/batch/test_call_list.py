@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import openpyxl
 import pytest
 
@@ -60,3 +63,21 @@ def test_a_workbook_is_ready_to_hand_over(score, sample_csv):
     assert (sheet.max_row, sheet.freeze_panes) == (21, "A2")
     assert first["probability"].number_format == first["reason_1_effect"].number_format == "0.0%"
     assert sheet.column_dimensions["A"].width > len(first["CustomerId"].value)
+
+
+def test_leavers_are_never_listed_for_want_of_their_label(score, saved, customers):
+    unlabelled = [{k: v for k, v in one.items() if k != "Exited"} for one in customers]
+    Path("in").mkdir()
+    saved(unlabelled[:100], "in/active.csv")
+    saved(customers[100:], "in/closed.csv")
+    assert "first file does not" in score("in", "--top", 5, status=1).stderr
+
+    relabelled = saved([one | {"Exited": "Gone" if one["Exited"] == "1" else "Here"} for one in customers])
+    assert "labels other than those of training" in score(relabelled, "--top", 5, status=1).stderr
+
+    leavers = [one for one in customers if one["Exited"] == "1"]
+    stayers = [bare for bare, one in zip(unlabelled, customers, strict=True) if one["Exited"] == "0"]
+    Path("late.jsonl").write_text("\n".join(map(json.dumps, stayers + leavers)))
+    listed = {row["CustomerId"] for row in score("late.jsonl", "--top", 50).rows}
+    assert len(listed) == 50
+    assert not listed & {one["CustomerId"] for one in leavers}

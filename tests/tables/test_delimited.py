@@ -218,3 +218,9 @@ def test_rows_are_cut_where_a_parser_would_cut_them(contents):
         reader = csv.reader(lines)
         ends = [0, *(reader.line_num for _ in reader)]
         assert row_end(content.encode(), ",") == len("".join(lines[: ends[-2]]))
+
+
+def test_a_row_that_spills_into_the_padding_is_that_rows_error(saved):
+    found = read(saved("id,rate,,\na,5,,\nb,1,250.5,\nc,7,,\n"), "rate")
+    assert (found["id"], list(found["broken"])) == (["a", "b", "c"], [1])
+    assert read(saved("id,rate,\na,5,note\nb,6,note\n"), "rate")["broken"] == {}

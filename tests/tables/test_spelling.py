@@ -131,3 +131,13 @@ def test_the_date_that_settles_the_order_may_come_last(saved, small_blocks):
 def test_a_format_that_gives_no_date_is_refused(saved, pattern):
     with pytest.raises(ChurnError, match="--date-format must"):
         read(saved(table(joined=["03/04/2024"])), "joined", date_format=pattern)
+
+
+def test_one_slip_does_not_settle_a_convention(saved):
+    amounts = [f"{n:,}" for n in range(1100, 9000, 31)]
+    for columns in ({"rate": [*amounts, "10,06"]}, {"rate": amounts, "total_spend": ["10,06", *"5" * 254]}):
+        with pytest.raises(ChurnError, match="'rate' is ambiguous"):
+            read(saved(table(**columns)), *["rate", "Total Spend"][: len(columns)])
+    months = [f"{month:02}/01/{year}" for year in (2023, 2024, 2025) for month in range(1, 13)]
+    with pytest.raises(ChurnError, match="'joined' is ambiguous"):
+        read(saved(table(joined=[*months, "13/01/2025"])), "joined")

@@ -12,12 +12,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from churn_service.batch.summary import Counts
+from churn_service.errors import ChurnError
 from churn_service.model.schema import Target
 from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Scores
 from churn_service.model.values import BLANK, READERS, label_key
 from churn_service.tables.columns import as_text, whole
-from churn_service.tables.reader import Batch, without_comma
+from churn_service.tables.header import match_names
+from churn_service.tables.reader import Batch
 from churn_service.tables.results import reason_columns
 
 _ENCODED, _VALUES = "\0encoded", "\0values"
@@ -39,6 +41,8 @@ def shortlist(
         counts.unvalued += int(np.count_nonzero(eligible & ~known))
         eligible &= known
         worth = worth * np.where(known, amounts, 0)
+        kept = match_names([value], table.column_names)[value]  # As a number, however it was written.
+        table = table.set_column(kept, table.column_names[kept], pa.array(amounts))
         table = table.append_column("expected_loss", pa.array(worth))
     rows = np.flatnonzero(eligible)
     rows = rows[_highest(worth[rows], top)]
@@ -80,6 +84,13 @@ def _highest(worth: NDArray[np.float64], count: int) -> NDArray[np.intp]:
 
 def _have_left(labels: Any, target: Target) -> NDArray[np.bool_]:
     text, positive = as_text(labels), label_key(target.positive)
-    gone = [label for label in pc.unique(text).to_pylist() if label_key(without_comma(label)) == positive]
-    left: NDArray[np.bool_] = pc.is_in(text, pa.array(gone, pa.string())).to_numpy(zero_copy_only=False)
+    keys = {label: label_key(label) for label in pc.unique(text).to_pylist()}
+    if set(keys.values()) - {"", positive, *map(label_key, target.negative)}:
+        known = ", ".join(map(repr, [target.positive, *target.negative]))
+        raise ChurnError(
+            f"{target.column} has labels other than those of training ({known}), so it cannot tell who has "
+            "already left. Use those labels, or remove the column and the customers who have left."
+        )
+    gone = pa.array([label for label, key in keys.items() if key == positive], pa.string())
+    left: NDArray[np.bool_] = pc.is_in(text, gone).to_numpy(zero_copy_only=False)
     return left

@@ -100,6 +100,8 @@ def score(
                 click.secho(f"Warning: {line}", err=True, fg="yellow")
         else:
             scorer = options.load_scorer(model, device=device, threshold=threshold, strict=strict)
+        if not as_of and any(column.kind == "date" for column in scorer.metadata.columns):
+            click.echo("Dates count from today (see --as-of).", err=True)
         plan = Plan(parse_as_of(as_of), keep, reasons, top, value)
         job = Job(scorer, plan, ReadOptions(**reading), max_errors=max_errors, allow_shift=allow_shift)
         job.run(source, out, Cluster(model, scorer, device) if engine == "ray" else None)

@@ -52,7 +52,9 @@ def check_rows(rows: int, max_rows: int) -> None:
 def _is_plain(kind: Any) -> bool:
     if pa.types.is_dictionary(kind):
         kind = kind.value_type
-    if pa.types.is_fixed_size_binary(kind):  # Such as a UUID.
+    if kind == pa.uuid():
+        return True
+    if pa.types.is_fixed_size_binary(kind):
         return bool(kind.byte_width <= 64)
     return not (kind.num_fields or isinstance(kind, pa.BaseExtensionType | pa.DictionaryType))
 

@@ -1,7 +1,7 @@
 """Arrow columns as the model's cells, and as text."""
 
 import json
-from datetime import datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,14 @@ def as_text(column: RawColumn) -> Any:
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, structs and raw bytes.
             column = column.to_pylist()
     return pa.array(list(map(cell_text, column)), pa.string())
+
+
+def as_categories(column: RawColumn) -> RawColumn:
+    """Times, durations and the like become the text that training knew them by."""
+    if isinstance(column, list):
+        return [cell_text(cell) if isinstance(cell, date | time | timedelta) else cell for cell in column]
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return as_text(column) if pa.types.is_temporal(kind) or kind == pa.float32() else column
 
 
 def as_given(column: RawColumn) -> Any:

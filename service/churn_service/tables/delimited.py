@@ -30,6 +30,7 @@ from churn_service.tables.header import (
 from churn_service.tables.source import MAX_CELL_BYTES, Block, ReadOptions, Wanted, check_cell, check_width
 from churn_service.tables.text import line_end, row_end, runs
 
+_SPILT = Problem("ragged", None, "the row has a value beyond the last named column")
 _DELIMITERS = "\t;|,"  # On a tie the comma loses, being the likeliest to be part of the text.
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _TYPES = {"number": pa.float64(), "boolean": _CODED, "category": _CODED}
@@ -55,11 +56,16 @@ class Delimited:
         check_width(len(self.names))
         self.has_no_commas = self.delimiter == "," and share == 1 and b'"' not in head  # In any cell.
         self._spaced = {name[:1] for name in rows[header.row][1:]} == {" "}  # As in "id, age".
+        # A file that is padded with empty columns hides a row with too many fields: it spills into the first.
+        after, body = extent(self.names), rows[header.row + 1 :]
+        is_padded = after < len(self.names) and sum(extent(row) > after for row in body) <= len(body) / 2
+        self._padding = after if is_padded else None
         self._header_row = header.row
         self._start = len("".join(lines[: ends[header.row]]).encode())
 
     def pieces(self, wanted: Wanted, decimal: str | None = None) -> Iterator[Callable[[], Block]]:
         start = self._start
+        wanted = wanted if self._padding is None else {**wanted, self._padding: "text"}
         cut = partial(row_end, delimiter=self.delimiter)
         for data, share in runs(self._file, self._options.encoding, cut):
             yield partial(self._block, data[start:], wanted, decimal, share)
@@ -71,6 +77,8 @@ class Delimited:
         if self._spaced:
             for j in (j for j, kind in wanted.items() if kind is None):
                 block.columns[j] = pc.ascii_ltrim(block.columns[j], " ")
+        if self._padding is not None and len(spilt := _filled_rows(block.columns.pop(self._padding))):
+            block.broken.append(Finding(_SPILT, spilt))
         tail = data[-MAX_CELL_BYTES:].rstrip(b"\r\n " + self.delimiter.encode())
         last = tail[line_end(tail) :].decode(errors="replace").replace("\r", " ")
         if len(block) and holds_totals(next(csv.reader([last], delimiter=self.delimiter))):
@@ -208,6 +216,10 @@ def _spans_lines(data: bytes, rows: int) -> bool:
         return False
     line_ends = np.frombuffer(data, np.uint8)[:-1] == ord("\n" if b"\n" in data else "\r")
     return bool(np.count_nonzero(line_ends) >= rows)
+
+
+def _filled_rows(column: Any) -> Any:
+    return np.flatnonzero(~_blank_rows([column]))
 
 
 def _blank_rows(columns: list[Any]) -> Any:

@@ -29,8 +29,8 @@ _STRAY_SHARE, _STRAY_DISTINCT = 0.05, 20
 def read_table(source: Any, options: ReadOptions = DEFAULTS, *, text: Collection[str] = ()) -> Any:
     """Read a file, a folder or a frame into an Arrow table of float64, bool, date32 and string columns.
 
-    Blanks are null. Stray words such as "n/a" are NaN among numbers, and null among dates.
-    Columns named in `text` stay as they are written.
+    Blanks are null. Stray words such as "n/a" are NaN among numbers, and null among dates; the
+    table's metadata counts them by column. Columns named in `text` stay as they are written.
     """
     with tables_at(source) as tables:
         parts = [_read(table, options) for table in tables]
@@ -38,10 +38,13 @@ def read_table(source: Any, options: ReadOptions = DEFAULTS, *, text: Collection
     as_written = set(map(name_key, text))
     rest = {name: column for name, column in columns.items() if name_key(name) not in as_written}
     typed = {name: flags for name, column in rest.items() if (flags := _flags(column)) is not None}
+    strays: dict[str, str] = {}
     for spelling, told in ((DATES, options.date_format), (NUMBERS, options.decimal)):
         likely = {n: c for n, c in rest.items() if n not in typed and _resembles(c, spelling, told)}
-        typed |= _converted(likely, spelling, told, commas)
-    return pa.table({n: typed[n] if n in typed else _strings(column) for n, column in columns.items()})
+        for name, values in _converted(likely, spelling, told, commas).items():
+            typed[name], strays[name] = _array(values, spelling), str(np.count_nonzero(np.isnan(values)))
+    arrays = {name: typed[name] if name in typed else _strings(column) for name, column in columns.items()}
+    return pa.table(arrays, metadata=strays)
 
 
 def _converted(
@@ -56,7 +59,7 @@ def _converted(
     read = {
         n: spelling.read(column, n, told, partial(convention, n), commas) for n, column in columns.items()
     }
-    return {name: _array(values, spelling) for name, values in read.items() if _fits(columns[name], values)}
+    return {name: values for name, values in read.items() if _fits(columns[name], values)}
 
 
 def _read(table: Any, options: ReadOptions) -> tuple[dict[str, RawColumn], bool]:

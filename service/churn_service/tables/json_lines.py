@@ -21,11 +21,15 @@ class JsonLines:
     def __init__(self, file: File, options: ReadOptions, expected: Collection[str]) -> None:
         self._runs = partial(runs, file, options.encoding, line_end)
         names: dict[str, Any] = {}
-        for data, _ in self._runs():  # Read on only while a name may yet turn up.
+        awaited = set(map(name_key, expected))
+        for data, _ in self._runs():
+            if names and expected and not _may_hold(data, awaited):
+                continue
             for record in filter(None, _records(data)):
                 names |= record
             check_width(len(names))
-            if expected and set(map(name_key, expected)) <= set(map(name_key, names)):
+            awaited -= set(map(name_key, names))
+            if expected and not awaited:
                 break
         if not names:
             raise ChurnError("No line is a JSON object. JSON Lines holds one object on each line.")
@@ -34,6 +38,12 @@ class JsonLines:
     def pieces(self, wanted: Wanted, decimal: str | None = None) -> Iterator[Callable[[], Block]]:
         for data, share in self._runs():
             yield partial(_block, data, {j: self.names[j] for j in wanted}, share)
+
+
+def _may_hold(data: bytes, keys: set[str]) -> bool:
+    """Searching is far quicker than parsing. Names with other signs may be escaped, so they always may."""
+    text = data.lower().translate(None, b" _")
+    return any(not (key.isascii() and key.isalnum()) or key.encode() in text for key in keys)
 
 
 def _block(data: bytes, names: dict[int, str], share: float) -> Block:

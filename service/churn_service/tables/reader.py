@@ -20,7 +20,7 @@ from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Scores
 from churn_service.model.values import BLANK, Cells, Coded
 from churn_service.tables.columnar import Frame, Parquet
-from churn_service.tables.columns import as_given, as_text, holds_text, longest, to_cells
+from churn_service.tables.columns import as_categories, as_given, as_text, holds_text, longest, to_cells
 from churn_service.tables.delimited import Delimited
 from churn_service.tables.files import File, input_files
 from churn_service.tables.header import match_names
@@ -75,7 +75,9 @@ def model_kinds(encoder: Encoder, as_of: AsOf) -> dict[str, Kind]:
     return {name: own.get(name, "date") for name in encoder.needs(as_of)}
 
 
-def open_source(table: Any, options: ReadOptions, expected: Collection[str]) -> Source:
+def open_source(
+    table: Any, options: ReadOptions, expected: Collection[str], optional: Collection[str] = ()
+) -> Source:
     if not isinstance(table, File):
         return Frame(table)
     if table.format == "parquet":
@@ -84,7 +86,9 @@ def open_source(table: Any, options: ReadOptions, expected: Collection[str]) -> 
         from churn_service.tables.workbook import Workbook
 
         return Workbook(table, options, expected)
-    return (JsonLines if table.format == "jsonl" else Delimited)(table, options, expected)
+    if table.format == "jsonl":
+        return JsonLines(table, options, expected and [*expected, *optional])
+    return Delimited(table, options, expected)
 
 
 @contextmanager
@@ -124,7 +128,7 @@ class Reader:
         needed = list(dict.fromkeys([*request.kinds, *request.given]))
         with naming(self._path):
             in_file = set(needed) - match_names(needed, list(partition)).keys()
-            self._source = open_source(table, options, in_file)
+            self._source = open_source(table, options, in_file, request.optional)
             names = self._source.names
             outside = [name for name in partition if not match_names([name], names)]
             self._constants = {len(names) + j: partition[name] for j, name in enumerate(outside)}
@@ -136,7 +140,12 @@ class Reader:
             absent = RefusedError(all_absent(needed, [*self._positions, *spare]))
             raise ChurnError(f"{self._path}: {absent}") if request.settled else absent
         present = [name for name in request.optional if name in self._positions]
-        self.request = Request(request.kinds, [*request.given, *present], settled=True)
+        if present and request.settled:
+            raise ChurnError(
+                f"{self._path}: it has the column {present[0]!r}, and the folder's first file does not."
+            )
+        lacking = [name for name in request.optional if name not in present]
+        self.request = Request(request.kinds, [*request.given, *present], lacking, settled=True)
         self._told = {"number": options.decimal, "date": options.date_format}
         self._settled: dict[str, dict[int, str | None]] = {}
         with naming(self._path):
@@ -213,9 +222,11 @@ class Reader:
                 may_use_decimal_commas(self._source),
             )
             return values if kind == "number" else _date_cells(values)
+        if kind == "category":
+            column = as_categories(column)
         cells: Cells = column if is_list else to_cells(column)
         if kind == "boolean" and isinstance(cells, Coded):
-            return replace(cells, values=list(map(without_comma, cells.values)))
+            return replace(cells, values=list(map(_without_comma, cells.values)))
         return cells
 
 
@@ -223,7 +234,7 @@ def _text(value: str | None) -> Any:
     return pa.scalar(value, pa.string())
 
 
-def without_comma(cell: object) -> object:
+def _without_comma(cell: object) -> object:
     return found[1] if isinstance(cell, str) and (found := _FLAG_WITH_COMMA.fullmatch(cell)) else cell
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,6 +41,7 @@ _DATE = re.compile(
     r"(\d{1,4}|[a-z]+)(?:st|nd|rd|th)?([-/., ]+)(\d{1,2}|[a-z]+)(?:st|nd|rd|th)?[-/., ]+(\d{1,4})",
     re.ASCII,
 )
+_CONTESTED_PER_ROW = 20
 _YEARS_AHEAD = 20  # A two-digit year is at most this far in the future.
 
 
@@ -119,6 +120,17 @@ def _day(text: str, order: str) -> float:
     return read_date(day) if len(parts["y"]) in (2, 4) else INVALID
 
 
+class Evidence(NamedTuple):
+    convention: str  # The one under which most rows can be read.
+    lead: int  # How many more rows than under the next best.
+    contested: int  # Distinct cells whose value depends on the convention.
+
+    @property
+    def verdict(self) -> str | None:
+        """One mistyped cell must not decide the meaning of hundreds."""
+        return self.convention if self.lead and self.lead * _CONTESTED_PER_ROW >= self.contested else None
+
+
 @dataclass(frozen=True)
 class Spelling:
     kind: str
@@ -127,18 +139,23 @@ class Spelling:
     matters: str  # A pattern for the cells whose reading depends on the convention.
     doubt: str
 
-    def evidence(self, column: RawColumn) -> str | None:
-        """The convention under which more of the column can be read than under any other."""
-        text = pc.unique(written(column))
-        counts = {c: int(np.isfinite(self.parse(text, c)).sum()) for c in self.conventions}
-        best = [convention for convention, count in counts.items() if count == max(counts.values())]
-        return best[0] if len(best) == 1 else None
+    def evidence(self, column: RawColumn) -> Evidence:
+        cells, rows = pc.value_counts(written(column)).flatten()
+        readings = np.array([self.parse(cells, convention) for convention in self.conventions])
+        readable = np.isfinite(readings) @ rows.to_numpy()
+        second, best = np.sort(readable)[-2:]
+        contested = np.count_nonzero(np.fmin.reduce(readings) < np.fmax.reduce(readings))
+        return Evidence(self.conventions[readable.argmax()], int(best - second), int(contested))
 
     def settle(self, columns: Mapping[Any, RawColumn]) -> dict[Any, str | None]:
         """A column that shows no convention of its own takes the one that the others agree on."""
         own = {key: self.evidence(column) for key, column in columns.items()}
-        shown = set(filter(None, own.values()))
-        return {key: found or (min(shown) if len(shown) == 1 else None) for key, found in own.items()}
+        shown = {found.convention for found in own.values() if found.lead}
+        lead = sum(found.lead for found in own.values()) if len(shown) == 1 else 0
+        return {
+            key: found.verdict or Evidence(min(shown, default=""), lead, found.contested).verdict
+            for key, found in own.items()
+        }
 
     def read(
         self, column: RawColumn, name: str, told: str | None, look: Callable[[], str | None], commas: bool
