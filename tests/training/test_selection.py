@@ -35,6 +35,12 @@ NOT_FEATURES = [
     ("zip", RNG.integers(10_000, 10_500, N), "most values are shared by fewer"),
     ("start_date", RNG.integers(44_000, 45_000, N), "date"),
     ("created_at", RNG.integers(1.6e9, 1.7e9, N), "date"),
+    ("last_login", RNG.integers(1.7e9, 1.7e9 + 3e7, N) + 0.5, "date"),
+    ("cohort", 202401 + RNG.integers(12, size=N), "date"),
+    ("month", texts("2024-{:02}", RNG.integers(1, 13, N)), "calendar"),
+    ("tags", [["a"], ["a", "b"]] * (N // 2), "lists"),
+    ("mobile_no", RNG.integers(5 * 10**8, 5 * 10**9, N), "phone"),
+    ("reach_at", RNG.integers(6 * 10**9, 10**10, N)[np.arange(N) % (N - 9)], "an id"),
     ("site", ["North"] * N, "constant"),
     ("spare", [None] * N, "empty"),
     ("rebate", blanked(NOISE, np.arange(N) > 4), "nearly empty"),
@@ -211,3 +217,8 @@ def test_drift_edges_divide_the_rows_and_are_nobodys_exact_value():
     )
     assert not np.isin([*columns["salary"].edges, columns["salary"].center], salary).any()
     assert columns["has_locker"].edges == [0]
+
+
+def test_words_among_dates_are_announced():
+    joined = np.where(CHANCE < 0.1, "NA", days(RNG.integers(300, size=N)).astype(str))
+    assert "cells are not dates" in decide({**TABLE, "joined": joined}, as_of="2025-01-01").said

@@ -12,6 +12,7 @@ from churn_service.errors import ChurnError
 from churn_service.model.encoder import AsOf
 from churn_service.model.schema import Target
 from churn_service.model.scorer import Scorer
+from churn_service.model.values import label_key, name_key
 from churn_service.tables import ReadOptions, read_batches
 from churn_service.tables.columns import as_text
 from churn_training.figures import (
@@ -107,8 +108,8 @@ def describe_all(figures: Figures) -> str:
 
 def _labelling(column: pa.ChunkedArray, name: str, positive: str | None, known: Target) -> Target:
     """The model's own labels, unless the user names another column or label."""
-    if positive is None and name == known.column:
+    if positive is None and name_key(name) == name_key(known.column):
         return known
-    if positive is None and known.positive in column.unique().to_pylist():
+    if positive is None and label_key(known.positive) in map(label_key, column.unique().to_pylist()):
         return known.model_copy(update={"column": name})
     return find_target(pa.table({name: column}), name, positive)

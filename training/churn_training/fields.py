@@ -81,15 +81,15 @@ def find_name(given: str, names: Iterable[str], flag: str) -> str:
     return known[name_key(given)]
 
 
-def read_field(name: str, column: pa.ChunkedArray) -> Field:
-    """`column` is float64, bool, date32 or string, as `read_table` gives it."""
+def read_field(name: str, column: pa.ChunkedArray, strays: int = 0) -> Field:
+    """`column` is float64, bool, date32 or string, and has `strays`, as `read_table` gives them."""
     if pa.types.is_string(column.type):
         return _categories(name, column)
     is_date = pa.types.is_date(column.type)
     values = (column.cast(pa.int32()) if is_date else column).cast(pa.float64()).to_numpy()
     usable = np.abs(values) < _LARGEST
     kind: Kind = "date" if is_date else "boolean" if np.isin(values[usable], (0, 1)).all() else "number"
-    unreadable = len(values) - column.null_count - int(usable.sum())
+    unreadable = strays if is_date else len(values) - column.null_count - int(usable.sum())
     field = Field(name, kind, np.where(usable, values + 0.0, np.nan), unreadable=unreadable)
     if kind == "number" and _CODE_WORDS.intersection(words(name)[-1:]) and field.whole:
         return _categories(name, column)  # Store 12 is not twice store 6.

@@ -8,7 +8,7 @@ import numpy as np
 from churn_training.columns import MIN_CUSTOMERS
 from churn_training.fields import POSTAL_WORDS, Field, Flags, words
 
-ID, ROW_NUMBER, NAME = "an id", "a row number", "a person's name"
+ID, ROW_NUMBER, NAME, PHONE = "an id", "a row number", "a person's name", "a phone number"
 
 _WHO = "(customer|cust|client|cliente|account|acct|user|member|subscriber|person|employee|household|holder)"
 _KEY = "(id|uuid|guid|key|ref|reference|number|num|no|nr|code)"
@@ -17,6 +17,7 @@ _CUSTOMER_ENDING = re.compile(f".*{_WHO}(id|uuid|guid)")
 _PERSON = re.compile(f"{_WHO}?(sur|first|last|given|family|middle|full|fore)?name")
 _ROW = re.compile(r"row(number|num|no|id|names?|index)?|index|unnamed\d*|indexlevel\d+|")
 _ID_WORDS = {"id", "uuid", "guid"}
+_PHONE_WORDS = {"phone", "telephone", "tel", "mobile", "cell", "fax", "whatsapp"}
 _CODE = re.compile(r"\S*[\d@]\S*")
 _MANY = 50  # Fewer values than this are kinds of customer, not customers.
 _UNIQUE = 0.95
@@ -37,6 +38,8 @@ def identify(field: Field) -> str | None:
         return ROW_NUMBER
     if _names_customer(field) or joined == "id" or (_ID_WORDS.intersection(parts) and distinct > filled / 20):
         return ID
+    if _PHONE_WORDS.intersection(parts) and field.kind == "number" and field.distinct[0] >= 1e6:
+        return PHONE
     if field.kind == "category":
         return ID if _coded(field) and not POSTAL_WORDS.intersection(parts) else None
     return _serial(field) if unique else None
@@ -85,7 +88,7 @@ def _serial(field: Field) -> str | None:
     if repeats_by_chance > 12 and repeats < repeats_by_chance / 10:
         return ROW_NUMBER if low <= filled else ID
     same_long_width = low >= 1e7 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    return ID if same_long_width and repeats <= filled / 1000 else None
+    return ID if same_long_width and repeats <= filled / 50 else None
 
 
 def _shares_fate(field: Field, churned: Flags) -> bool:

@@ -1,5 +1,6 @@
 """Choosing the features. Only the rows that the network will learn from have a say."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ LEAK = "a leak: "
 _FOLDS = 5
 _MANY_CATEGORIES = 100
 _DATE_WORDS = {"date", "dt", "timestamp", "joined", "created", "opened", "signup", "dob"}
+_NESTED = re.compile(r"\[.*\]|\{.*\}")
+_MONTH = re.compile(r"(19|20)\d\d[-/](0[1-9]|1[0-2])")
 _KINDS = {"number": "a number", "boolean": "a flag", "date": "a date, as days from the as-of date"}
 
 
@@ -91,18 +94,26 @@ def _no_feature(field: Field, originals: Flags) -> str | None:
         return "empty"
     if len(field.distinct) == 1 and not np.isnan(field.values).any():
         return "constant"
+    if field.kind == "category" and all(map(_NESTED.fullmatch, field.labels)):
+        return "lists or objects, not single values"
+    if field.kind == "category" and all(map(_MONTH.fullmatch, field.labels)):
+        return "months, which would age with the calendar; write them as 2026-01-31"
     if field.kind == "number" and _holds_dates(field):
         return "a date written as a number, which would age with the calendar; write it as 2026-01-31"
     return identify(field.take(originals))
 
 
 def _holds_dates(field: Field) -> bool:
-    """Numbers such as 20260131; or, under a date's name, a spreadsheet's day numbers or Unix times."""
+    """Numbers such as 20260131 or 202601; Unix times; or, under a date's name, spreadsheet day numbers."""
     values = field.distinct
-    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    low, high = values[0], values[-1]
+    days = values if low > 1e6 else values * 100 + 1
+    year, month, day = days // 10_000, days // 100 % 100, days % 100
     if field.whole and ((abs(year - 2000) < 100) & (abs(month - 6.5) < 6) & (abs(day - 16) < 16)).all():
         return True
-    counted = (values[0] > 15_000 and values[-1] < 60_000) or values[0] > 1e8
+    if any(low > 1e9 * unit and high < 2e9 * unit for unit in (1, 1000)):  # From 2001 to 2033.
+        return True
+    counted = (low > 15_000 and high < 60_000) or low > 1e8
     return bool(counted and _DATE_WORDS.intersection(words(field.name)) and "to" not in words(field.name))
 
 

@@ -106,7 +106,8 @@ def _read(data: Any, settings: Settings, say: Say) -> tuple[list[Field], Target,
     names = [name for name in table.column_names if name != target.column]
     if not names:
         raise ChurnError(f"The table has no column to learn from: it holds only {target.column}.")
-    fields = [read_field(name, table[name]) for name in names]
+    strays = table.schema.metadata or {}
+    fields = [read_field(name, table[name], int(strays.get(name.encode(), 0))) for name in names]
     labels = read_labels(table[target.column], target)
     say(
         f"Target: {target.column}. {target.positive!r} means that a customer left, and "

@@ -22,16 +22,17 @@ class Description(BaseModel):
     left_out: list[LeftOut]
     training: Training
     metrics: dict[str, JsonValue] | None = Field(description="Hold-out figures; null without a hold-out.")
-    example: dict[str, Any] = Field(description="A synthetic customer, with dates that suit today.")
+    example: dict[str, Any] = Field(description="A synthetic customer, with dates that suit the as-of date.")
 
 
-def describe(scorer: Scorer) -> Description:
+def describe(scorer: Scorer, as_of: date | None = None) -> Description:
     metadata = scorer.metadata
     example = dict(metadata.reference.customers[0])
+    days_on = ((as_of or date.today()) - metadata.reference.as_of).days
     for column in metadata.columns:
         if column.kind == "date" and example[column.name]:
-            age = metadata.reference.as_of - date.fromisoformat(str(example[column.name]))
-            example[column.name] = (date.today() - age).isoformat()
+            day = date.fromisoformat(str(example[column.name])).toordinal() + days_on
+            example[column.name] = date.fromordinal(min(max(day, 1), date.max.toordinal())).isoformat()
     stored = ("version", "id_column", "target", "columns", "left_out", "training", "metrics")
     return Description(
         **{name: getattr(metadata, name) for name in stored},

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from operator import itemgetter
 from typing import Any
 
@@ -25,7 +25,7 @@ NOT_AN_OBJECT = Problem("invalid", None, "a customer must be an object of column
 def parse_as_of(text: str | None) -> AsOf:
     """An ISO date is that day. Any other text names a column."""
     try:
-        return date.fromisoformat(text) if text else None
+        return datetime.fromisoformat(text).date() if text and text != "today" else None
     except ValueError:
         if re.fullmatch(r"[\d ./-]+", str(text)):
             raise ChurnError(f"the as-of date must be written like 2026-01-31, not {text}") from None

@@ -29,7 +29,7 @@ FLAGS = {
 }
 _UNLABELLED = {"nan", "na", "n/a", "#n/a", "null", "unknown", "?"}
 _EPOCH = date(1970, 1, 1).toordinal()
-_WHOLE = re.compile(r"(-?\d+)\.0+")
+_DECIMAL = re.compile(r"(-?\d+)(?:\.(\d+)|,(\d\d?))")  # 1,000 is not 1.
 _BOOLEANS = (bool, np.bool_)
 _NUMBERS = (int, float, Decimal, np.integer, np.floating)
 
@@ -55,9 +55,12 @@ def name_key(name: str) -> str:
 
 
 def category_key(value: object) -> str:
-    """A category as it is matched: case and spacing don't matter, and 1.0 is 1. Empty for a blank."""
+    """A category as matched: case and spacing don't matter, 1.0 is 1 and 1,5 is 1.5. A blank is empty."""
     text = "" if value is None else " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+    if number := _DECIMAL.fullmatch(text):
+        whole, fraction = number[1], number[2] or number[3]
+        return f"{whole}.{fraction}" if fraction.strip("0") else whole
+    return text
 
 
 def label_key(label: object) -> str:
