@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 import json
+import uuid
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,6 +18,7 @@ from churn_service.api.predict import ARROW
 from churn_service.api.settings import Settings
 from churn_service.model.scorer import Scorer
 from tests import mixed
+from tests.processes import Server
 
 BATCH = "/v1/predict/batch"
 
@@ -82,6 +84,7 @@ def test_an_unusable_number_names_its_column_and_is_not_echoed(server, customer,
         ("/v1/predict", b"{}", "absent"),
         ("/v1/predict?reasons=-1", b"{}", "malformed"),
         ("/v1/predict?as_of=2026-99-01", b"{}", "malformed"),
+        ("/v1/predict?threshold=0.9", b"{}", "malformed"),
         (BATCH, b"[{}]", "malformed"),
         (BATCH, b'{"customers": {}}', "malformed"),
     ],
@@ -187,7 +190,7 @@ def test_a_csv_body_is_read_like_a_file(server, customer):
 
 def test_tables_that_cannot_be_scored(server, customer):
     def post(body, kind="text/csv"):
-        return server.post(BATCH, content=body, headers={"content-type": kind})
+        return server.post(f"{BATCH}?reasons=1", content=body, headers={"content-type": kind})
 
     text = f"{','.join(customer)}\n{','.join(map(str, customer.values()))}\n"
     assert problems(post(text.replace("Tenure", "Tenur"))) == [("absent", "Tenure")]
@@ -197,3 +200,27 @@ def test_tables_that_cannot_be_scored(server, customer):
     with pa.ipc.new_stream(sink, (table := pa.Table.from_pylist([customer])).schema) as writer:
         writer.write_table(table)
     assert problems(post(sink.getvalue().to_pybytes()[:-30], ARROW)) == [("malformed", None)]
+
+
+def test_a_csv_bodys_charset_is_heeded(server, customer):
+    text = f"CustomerId,{','.join(customer)}\nŁódź,{','.join(map(str, customer.values()))}\n"
+    headers = {"content-type": "text/csv; charset=ISO-8859-2"}
+    assert "Łódź" in server.post(BATCH, content=text.encode("iso-8859-2"), headers=headers).text
+
+
+def test_uuids_pass_through_an_arrow_body(server, customer):
+    ids = pa.array([uuid.UUID(int=7).bytes], pa.uuid())
+    table = pa.Table.from_pylist([customer]).append_column("CustomerId", ids)
+    with pa.ipc.new_stream(sink := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table)
+    answer = server.post(BATCH, content=sink.getvalue(), headers={"content-type": ARROW})
+    assert pa.ipc.open_stream(answer.content).read_all()[0].to_pylist() == [uuid.UUID(int=7)]
+
+
+def test_the_servers_as_of_date_is_the_default_and_dates_the_example(mixed_model, mixed_server):
+    with Server("--model", mixed_model, "--as-of", "2020-01-01") as past:
+        then, now = (
+            one.post("/v1/predict", json=one.get("/v1/model").json()["example"]).json()
+            for one in (past, mixed_server)
+        )
+    assert then == now

@@ -57,7 +57,7 @@ def create_app(scorer: Scorer, settings: Settings, draining: Callable[[], bool] 
     for path in scoring:
         metrics.expect(path)
 
-    _add_descriptions(app, scorer, metrics)
+    _add_descriptions(app, scorer, settings, metrics)
     public = _add_probes(app, scorer, draining) | _add_page(app)
     routes = {*scoring, *(getattr(route, "path", "") for route in app.routes)}
     app.openapi = cache(partial(openapi.document, app, scorer, settings, public))  # type: ignore[method-assign]
@@ -79,10 +79,10 @@ def create_app(scorer: Scorer, settings: Settings, draining: Callable[[], bool] 
     return Gate(app, scoring=scoring, routes=routes, public=public, queue=queue, metrics=metrics)
 
 
-def _add_descriptions(app: FastAPI, scorer: Scorer, metrics: Metrics) -> None:
+def _add_descriptions(app: FastAPI, scorer: Scorer, settings: Settings, metrics: Metrics) -> None:
     @app.get("/v1/model", summary="The model's columns, figures, version and device")
     async def model() -> Description:
-        return describe(scorer)
+        return describe(scorer, settings.as_of)
 
     @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
     async def scrape() -> Response:

@@ -1,4 +1,4 @@
-"""Decodes a JSON batch straight into columns, in half the time that it takes to build a dict for each customer.
+"""Decodes a JSON batch straight into columns, in half the time that a dict for each customer would take.
 
 It judges nothing: values go to the encoder as they were sent. A body that is not simply a list of complete
 customers is left to the general parser, whose dicts let each error name its customer and column.

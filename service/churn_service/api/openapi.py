@@ -31,7 +31,7 @@ def document(app: FastAPI, scorer: Scorer, settings: Settings, public: set[str])
         "InferRequest": infer,
         **_schemas(scorer, settings),
     }
-    api["paths"] = {**_scoring_paths(scorer), **api["paths"]}
+    api["paths"] = {**_scoring_paths(scorer, settings), **api["paths"]}
     for path, operations in api["paths"].items():
         for operation in operations.values():
             if settings.api_keys and path not in public:
@@ -41,8 +41,8 @@ def document(app: FastAPI, scorer: Scorer, settings: Settings, public: set[str])
     return api
 
 
-def _scoring_paths(scorer: Scorer) -> Schema:
-    example, columns = describe(scorer).example, scorer.metadata.columns
+def _scoring_paths(scorer: Scorer, settings: Settings) -> Schema:
+    example, columns = describe(scorer, settings.as_of).example, scorer.metadata.columns
     tensors = [
         {"name": c.name, "shape": [1], "datatype": DATATYPES[c.kind], "data": [example[c.name]]}
         for c in columns

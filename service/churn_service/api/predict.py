@@ -1,6 +1,8 @@
 """POST /v1/predict and /v1/predict/batch."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -102,7 +104,7 @@ class Predict:
             "csv" if media_type == CSV else "arrow",
             options=tables.ReadOptions(
                 header_row=options.header_row,
-                encoding=options.encoding,
+                encoding=options.encoding or _charset(request),
                 decimal=options.decimal,
                 date_format=options.date_format,
             ),
@@ -119,7 +121,7 @@ class Predict:
 def refuse_if_none_scored(batches: list[Scores]) -> None:
     filled = [scores for scores in batches if len(scores)]
     if filled and all(scores.failed.all() for scores in filled):
-        raise none_scored(filled[0].predictions((), None))
+        raise none_scored(replace(filled[0], reasons=None).predictions((), None))
 
 
 def none_scored(predictions: list[Prediction]) -> RefusedError:
@@ -138,6 +140,12 @@ def _id(prediction: Prediction) -> str:
 def _media_type(request: Request) -> str:
     """Whatever is neither CSV nor Arrow is read as JSON, so that a bare `curl -d` works."""
     return request.headers.get(b"content-type", b"").partition(b";")[0].strip().lower().decode("latin-1")
+
+
+def _charset(request: Request) -> str | None:
+    """UTF-8 is left to the reader, since many clients claim it whatever they send."""
+    found = re.search(rb'charset="?([\w-]+)', request.headers.get(b"content-type", b"").lower())
+    return found[1].decode() if found and found[1] != b"utf-8" else None
 
 
 def _customers(request: Request) -> list[Any]:

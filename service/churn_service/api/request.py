@@ -3,6 +3,7 @@
 import asyncio
 import zlib
 from codecs import BOM_UTF8
+from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 from urllib.parse import parse_qsl
@@ -22,7 +23,7 @@ _INFLATE_STEP = 1024 * 1024
 class Options(BaseModel):
     """The query string."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid")  # A misspelt option must not pass for its default.
 
     reasons: int = Field(0, ge=0, description="How many of each customer's largest effects to give.")
     monitor: bool = Field(True, description="False leaves this call out of the model's metrics.")
@@ -38,9 +39,11 @@ class Options(BaseModel):
 
 
 @lru_cache(maxsize=64)
-def parse_options(query: bytes, as_of: str | None) -> Options:
+def parse_options(query: bytes, as_of: date | None) -> Options:
     try:
-        return Options.model_validate({"as_of": as_of, **dict(parse_qsl(query.decode("latin-1")))})
+        return Options.model_validate(
+            {"as_of": as_of and as_of.isoformat(), **dict(parse_qsl(query.decode("latin-1")))}
+        )
     except ValidationError as error:
         raise ChurnError(first_complaint(error)) from None
 

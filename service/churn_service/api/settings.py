@@ -1,6 +1,7 @@
 """How the service is set up. `churn serve --help` explains each field."""
 
 from dataclasses import dataclass, field
+from datetime import date
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_JSON_VALUES = 4_000_000
@@ -12,7 +13,7 @@ SMALL_BODY = 8 * 1024
 @dataclass(frozen=True)
 class Settings:
     api_keys: tuple[str, ...] = field(default=(), repr=False)
-    as_of: str | None = None
+    as_of: date | None = None
     max_body_bytes: int = 32 * 1024 * 1024
     max_rows: int = 100_000
     max_queue: int = 1024

@@ -31,7 +31,13 @@ _POSITIVE = click.IntRange(1)
     default=Settings.drain_seconds,
     help="After SIGTERM, keep serving this long while readiness fails.",
 )
-@options.as_of
+@setting(
+    "--as-of",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    callback=lambda context, option, moment: moment and moment.date(),
+    help="Dates count from this day, unless a request has ?as_of=.  [default: today]",
+)
 def serve(
     host: str,
     port: int,
@@ -47,7 +53,6 @@ def serve(
     With CHURN_API_KEY set (commas separate several), requests need `Authorization: Bearer KEY`.
     """
     from churn_service.api import logs, server
-    from churn_service.model.encoder import parse_as_of
     from churn_service.model.folder import bundled_folder
     from churn_service.model.scorer import Scorer
 
@@ -62,7 +67,6 @@ def serve(
                 f"{host} is beyond loopback, so name the model with --model or CHURN_MODEL. "
                 f"The demonstration model is {bundled_folder()}."
             )
-    parse_as_of(rest["as_of"])  # A bad date stops start-up, not each request.
     scorer = Scorer.load(model, device=device, threshold=threshold, strict=strict)
     logs.configure()
     server.serve(scorer, Settings(api_keys=keys, **rest), host, port)

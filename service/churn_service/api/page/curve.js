@@ -12,7 +12,7 @@ export function sweep(column) {
   if (column.kind === "boolean") return [0, 1];
   const even = Array.from({ length: STEPS + 1 }, (_, i) => column.low + ((column.high - column.low) * i) / STEPS);
   const values = [...new Set(column.whole ? even.map(Math.round) : even)];
-  const date = (days) => new Date(Date.now() + days * DAY).toISOString().slice(0, 10);
+  const date = (days) => new Date(Math.min(Date.now() + days * DAY, Date.UTC(9999, 11, 31))).toISOString().slice(0, 10);
   return column.kind === "date" ? values.map(date) : values;
 }
 
