@@ -13,7 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.load import print_table
-from churn_service.model.cores import usable_cores
+from churn_service.model.machine import usable_cores
 from tests.processes import CHURN, churn, environment
 
 PEERS = Path(__file__).parent / "peers"

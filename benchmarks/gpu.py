@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.load import as_json, load, print_table, sample_customers
 from benchmarks.serving import ours
-from churn_service.model.cores import usable_cores
 from churn_service.model.folder import NETWORK_FILE, bundled_folder
+from churn_service.model.machine import usable_cores
 from churn_service.model.scorer import Scorer
 from churn_service.model.session import ort
 from tests.processes import churn

@@ -6,8 +6,8 @@ from os import PathLike
 from typing import Any, Self
 
 from churn_service.errors import ChurnError
-from churn_service.model.cores import usable_cores
 from churn_service.model.encoder import AsOf, parse_as_of
+from churn_service.model.machine import usable_cores
 from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Prediction, slices
 from churn_service.model.session import DeviceChoice

@@ -45,6 +45,11 @@ def test_the_service_loads_neither_torch_nor_a_table_library(customer):
     assert not [name for name in ("torch", "pyarrow", "pandas", "polars") if f"/{name}/" in libraries]
 
 
+@pytest.mark.parametrize("connection", ["keep-alive", "close"])
+def test_an_answer_with_no_body_is_not_held_back(server, connection):
+    assert server.client.head("/", headers={"connection": connection}, timeout=20).status_code == 200
+
+
 def test_importing_the_app_makes_no_session():
     script = "import churn_service, onnxruntime as o; del o.InferenceSession; import churn_service.api.server"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

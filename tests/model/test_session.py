@@ -6,7 +6,7 @@ from importlib.metadata import requires
 import numpy as np
 import pytest
 
-from churn_service.model.cores import usable_cores
+from churn_service.model.machine import usable_cores
 from churn_service.model.scorer import Scorer
 from churn_service.model.session import gpu_present
 from tests.processes import Server, churn, environment

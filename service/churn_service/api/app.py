@@ -37,8 +37,10 @@ class Health(BaseModel):
     ready: bool
 
 
-def create_app(scorer: Scorer, settings: Settings, draining: Callable[[], bool] = bool) -> Gate:
-    """`draining` says whether the server has been told to stop."""
+def create_app(
+    scorer: Scorer, settings: Settings, draining: Callable[[], bool] = bool, alone: Callable[[], bool] = bool
+) -> Gate:
+    """The server says whether it is `draining`, and whether the request in hand is `alone`."""
     app = FastAPI(
         title="Churn prediction",
         version=version("churn-service"),
@@ -49,7 +51,7 @@ def create_app(scorer: Scorer, settings: Settings, draining: Callable[[], bool] 
     )
     queue = Queue(settings)
     metrics = Metrics(scorer, queue)
-    batcher = Batcher(scorer, metrics)
+    batcher = Batcher(scorer, metrics, alone)
     predict = Predict(scorer, batcher, settings)
     scoring: dict[str, Handler] = {"/v1/predict": predict.one, "/v1/predict/batch": predict.many}
     for path in inference.model_paths(scorer.metadata):

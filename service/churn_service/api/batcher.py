@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -14,8 +15,14 @@ from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Prediction, Scores
 
 T = TypeVar("T")
-_Waiting = tuple[list[Any], float, "asyncio.Future[list[Prediction]]"]
 _LARGE_BODY = 1024 * 1024
+
+
+@dataclass(slots=True)
+class _Group:
+    customers: list[Any] = field(default_factory=list)
+    predictions: list[Prediction] | None = None
+    started: float = 0
 
 
 class Batcher:
@@ -25,40 +32,29 @@ class Batcher:
     for bodies over a megabyte and one for the rest, which leaves the loop free and bounds memory.
     """
 
-    def __init__(self, scorer: Scorer, metrics: Metrics) -> None:
-        self._scorer, self._metrics = scorer, metrics
-        self._waiting: dict[int, tuple[Options, list[_Waiting]]] = {}
+    def __init__(self, scorer: Scorer, metrics: Metrics, alone: Callable[[], bool]) -> None:
+        self._scorer, self._metrics, self._alone = scorer, metrics, alone
+        self._open: dict[int, _Group] = {}
         self._lanes = [(asyncio.Lock(), ThreadPoolExecutor(1, "scoring")) for _ in range(2)]
 
-    def together(self, customers: list[Any], options: Options) -> "asyncio.Future[list[Prediction]]":
-        loop = asyncio.get_running_loop()
+    async def together(self, customers: list[Any], options: Options) -> list[Prediction]:
         # Equal query strings share one cached Options, and its id is far quicker to hash than its fields.
-        if (group := self._waiting.get(id(options))) is None:
-            group = self._waiting[id(options)] = (options, [])
-            loop.call_soon(self._score_waiting, id(options))
-        future = loop.create_future()
-        group[1].append((customers, perf_counter(), future))
-        return future
-
-    def _score_waiting(self, key: int) -> None:
-        options, waiting = self._waiting.pop(key)
-        customers = [customer for some, _, _ in waiting for customer in some]
-        started = perf_counter()
-        try:
-            scores = self._scorer.score_customers(customers, as_of=options.start, reasons=options.reasons)
-            predictions = scores.predictions(customers, self._scorer.metadata.id_column)
-        except Exception as error:  # A customer's own faults are in the scores, so this concerns everyone.
-            for _, _, future in waiting:
-                if not future.done():
-                    future.set_exception(error)
-            return
-        self._metrics.ran(scores, monitor=options.monitor)
-        end = 0
-        for some, arrived, future in waiting:
-            self._metrics.queue_wait.observe(started - arrived)
-            end += len(some)
-            if not future.done():
-                future.set_result(predictions[end - len(some) : end])
+        key, arrived = id(options), perf_counter()
+        group = self._open.get(key) or self._open.setdefault(key, _Group())
+        start = len(group.customers)
+        group.customers += customers
+        if not self._alone():
+            await asyncio.sleep(0)  # Every other request that has arrived joins meanwhile.
+        if group.predictions is None:  # The first to wake scores them all.
+            self._open.pop(key, None)
+            group.started = perf_counter()
+            scores = self._scorer.score_customers(
+                group.customers, as_of=options.start, reasons=options.reasons
+            )
+            group.predictions = scores.predictions(group.customers, self._scorer.metadata.id_column)
+            self._metrics.ran(scores, monitor=options.monitor)
+        self._metrics.queue_wait.observe(group.started - arrived)
+        return group.predictions[start : start + len(customers)]
 
     async def at_once(self, request: Request, work: Callable[[Request, list[Scores]], T]) -> T:
         """Like `on_thread`, for work that is too brief to be worth a hand-over."""

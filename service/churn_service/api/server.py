@@ -1,6 +1,5 @@
-"""Runs the application on uvicorn: one process, with a deadline for requests and a clean stop."""
+"""Runs the application on uvicorn: one process, with a clean stop."""
 
-import asyncio
 import gc
 import ipaddress
 import logging
@@ -12,66 +11,17 @@ from types import FrameType
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from churn_service.api.app import create_app
+from churn_service.api.connection import Connection
 from churn_service.api.replies import log
-from churn_service.api.settings import MAX_HEAD_BYTES, Settings
+from churn_service.api.settings import Settings
 from churn_service.errors import ChurnError
+from churn_service.model.machine import reuse_freed_memory
 from churn_service.model.scorer import Scorer
 
 _SHUTDOWN_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75  # Longer than load balancers keep an idle connection, so that they close it first.
-
-
-class Connection(HttpToolsProtocol):
-    """Adds the two limits that uvicorn lacks: the time to send a request, and the size of its head.
-
-    The timer is set only when a request arrives in pieces, so an ordinary one pays nothing for it.
-    """
-
-    def __init__(self, seconds: float, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._seconds = seconds
-        self._timer: asyncio.TimerHandle | None = self.loop.call_later(seconds, self._time_out)
-        self._timed: object = None
-        self._head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        cycle = self.cycle
-        in_head = cycle is None or cycle.scope is not self.scope
-        self._head_bytes = self._head_bytes + len(data) if in_head else 0
-        if self._head_bytes > MAX_HEAD_BYTES:
-            self._hang_up(431)
-        elif not (in_head or cycle.more_body):
-            self._stop_timer()
-        elif self._timed is not self.scope:  # The first piece of a new request.
-            self._stop_timer()
-            self._timer, self._timed = self.loop.call_later(self._seconds, self._time_out), self.scope
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_timer()
-        super().connection_lost(exc)
-
-    def _stop_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = None
-
-    def _time_out(self) -> None:
-        self._timer = None
-        if self._head_bytes:
-            self._hang_up(408)
-        elif self.cycle is None or self.cycle.response_complete:
-            self.transport.close()
-        else:  # Wake the route that waits for the body, so that it refuses in its own form.
-            self.cycle.scope["timed_out"] = True  # type: ignore[typeddict-unknown-key]
-            self.cycle.message_event.set()
-
-    def _hang_up(self, status: int) -> None:
-        self.transport.write(STATUS_LINE[status] + b"content-length: 0\r\nconnection: close\r\n\r\n")
-        self.transport.close()
 
 
 class Server(uvicorn.Server):
@@ -87,7 +37,7 @@ def is_loopback(host: str) -> bool:
 
 def serve(scorer: Scorer, settings: Settings, host: str, port: int) -> None:
     config = uvicorn.Config(
-        create_app(scorer, settings, draining=lambda: server.should_exit),
+        create_app(scorer, settings, lambda: server.should_exit, lambda: len(server.server_state.tasks) == 1),
         http=partial(Connection, settings.request_seconds),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
@@ -107,6 +57,7 @@ def serve(scorer: Scorer, settings: Settings, host: str, port: int) -> None:
         for line, warning in scorer.announcements():
             log.log(logging.WARNING if warning else logging.INFO, line)
         log.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, listener.getsockname()[1])
+        reuse_freed_memory()
         gc.freeze()  # Start-up's objects never die, so no collection need look at them.
         gc.set_threshold(50_000)  # Parsing makes many objects and no cycles.
         sys.setswitchinterval(0.0005)  # The event loop gets its turn promptly from a busy scoring thread.

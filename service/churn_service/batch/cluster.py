@@ -14,8 +14,8 @@ from typing import Any
 
 from churn_service.batch.work import Plan, Result, Work
 from churn_service.errors import ChurnError, DeviceError
-from churn_service.model.cores import usable_cores
 from churn_service.model.folder import bundled_folder, read_folder
+from churn_service.model.machine import usable_cores
 from churn_service.model.scorer import Scorer
 from churn_service.model.session import DeviceChoice
 from churn_service.tables.files import File

@@ -15,8 +15,8 @@ from churn_service.batch.cluster import Cluster
 from churn_service.batch.summary import Counts, check
 from churn_service.batch.work import Plan, Result, Work
 from churn_service.errors import ChurnError
-from churn_service.model.cores import usable_cores
 from churn_service.model.drift import Tally
+from churn_service.model.machine import usable_cores
 from churn_service.model.scorer import Scorer
 from churn_service.tables.destination import Destination
 from churn_service.tables.files import File, Location, input_files

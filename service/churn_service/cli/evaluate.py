@@ -21,8 +21,8 @@ from churn_service.cli.train import offer
 @options.reading
 def evaluate(data: str, as_json: bool, target: str | None, positive: str | None, **flags: Any) -> None:
     """Measure a model on DATA, a table that says who left."""
-    from churn_service.model.cores import usable_cores
     from churn_service.model.encoder import parse_as_of
+    from churn_service.model.machine import usable_cores
     from churn_service.tables import ReadOptions
     from churn_training import evaluation
     from churn_training.profit import read_offer

@@ -8,6 +8,7 @@ import click
 
 from churn_service.cli import options
 from churn_service.cli.options import setting
+from churn_service.model.machine import reuse_freed_memory
 
 if TYPE_CHECKING:
     from churn_service.batch.job import Job
@@ -125,8 +126,7 @@ def _start_lean() -> None:
     """Settings for a process that does nothing but this job."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Never used, but they spin at start-up.
     sys.meta_path.insert(0, _NoPandas())
-    # Freeing one large block teaches glibc to keep memory, and not to fault it in again for each piece.
-    bytes(30 * 2**20)
+    reuse_freed_memory()
 
 
 def _report(url: str, name: str, job: "Job | None", succeeded: bool, seconds: float) -> None:

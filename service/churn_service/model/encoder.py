@@ -86,8 +86,7 @@ class Encoder:
 
     def _scaled(self, raw: NDArray[np.float64]) -> NDArray[np.float32]:
         """Hold values [columns, rows] within the training range, and standardise them."""
-        x: NDArray[np.float64] = np.maximum(raw, self._low)
-        np.minimum(x, self._high, out=x)
+        x: NDArray[np.float64] = raw.clip(self._low, self._high)
         x -= self._center
         x /= self._scale
         return x.astype(np.float32)

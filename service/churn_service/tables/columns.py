@@ -41,6 +41,8 @@ def text_sizes(text: Any) -> Any:
     if text.type in (pa.string_view(), pa.binary_view()):  # Each view is four int32s, its size first.
         views = np.frombuffer(text.buffers()[1] or b"", np.int32, 4 * (text.offset + len(text)))
         return views[4 * text.offset :: 4] * text.is_valid().to_numpy(zero_copy_only=False)
+    if text.type == pa.string() and len(text):
+        return np.diff(np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset))
     return pc.binary_length(text).fill_null(0).to_numpy()
 
 

@@ -1,4 +1,4 @@
-"""How many cores this process may really use."""
+"""Fitting the process to its machine: the cores that it may use, and how it keeps memory."""
 
 import math
 import os
@@ -16,3 +16,10 @@ def usable_cores(cgroup: Path = _CGROUP) -> int:
             if quota.isdigit():
                 return max(1, min(cores, math.ceil(int(quota) / int(period))))
     return cores
+
+
+def reuse_freed_memory() -> None:
+    """For a process of our own. Freeing one large block raises the size at which glibc gives memory back,
+    so that each batch's arrays are not faulted in afresh.
+    """
+    bytes(30 * 2**20)
