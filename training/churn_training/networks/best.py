@@ -25,7 +25,7 @@ _GAP_SHARE = 0.005
 
 def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, bar: tqdm) -> Fitted:
     bar.reset(100)  # The stages add up to 99, so rounding cannot carry the bar past its end.
-    narrowed = Narrowed(rows, rng)
+    narrowed, given = Narrowed(rows, rng), len(rows.columns)
     rows = narrowed.rows
     if rows.x.size > _MOST_CELLS:
         some = rng.choice(len(rows.y), _MOST_CELLS // len(rows.columns), replace=False)
@@ -43,6 +43,8 @@ def fit_best(rows: Rows, restarts: int, rng: np.random.Generator, device: str, b
         f"A network with hidden layers of {', '.join(map(str, student.hidden))} ReLU units, "
         "distilled from a blend of neural networks and tree ensembles."
     )
+    if len(rows.columns) < given:
+        description += f" Only the {len(rows.columns)} most useful of its {given} columns affect a score."
     return Fitted(network, teacher.curve, description)
 
 
