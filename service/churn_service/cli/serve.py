@@ -68,5 +68,6 @@ def serve(
                 f"The demonstration model is {bundled_folder()}."
             )
     scorer = Scorer.load(model, device=device, threshold=threshold, strict=strict)
+    scorer.warm()
     logs.configure()
     server.serve(scorer, Settings(api_keys=keys, **rest), host, port)

@@ -57,6 +57,10 @@ class Scorer:
         if len(found) != len(expected) or not np.allclose(found, expected, rtol=0, atol=1e-5):
             raise ModelError("The model does not give the expected scores that were stored with it.")
 
+    def warm(self) -> None:
+        """Open the graphs for reasons now, so that no request waits for them or finds them broken."""
+        self.explain(self._reference[:, :1], 1)
+
     def announcements(self) -> list[tuple[str, bool]]:
         """What a user should be told at start-up, and whether each line is a warning."""
         device = self.device
