@@ -54,7 +54,10 @@ class Delimited:
         check_header(header, options.header_row)
         self.names = _fitted(header.names, rows[header.row + 1 :])
         check_width(len(self.names))
-        self.has_no_commas = self.delimiter == "," and share == 1 and b'"' not in head  # In any cell.
+        # Whether no cell at all holds a comma. In a file of commas, only a quoted cell could.
+        self.has_no_commas = (
+            self.delimiter == "," and share == 1 and b"," not in b"".join(head.split(b'"')[1::2])
+        )
         self._spaced = {name[:1] for name in rows[header.row][1:]} == {" "}  # As in "id, age".
         # A file that is padded with empty columns hides a row with too many fields: it spills into the first.
         after, body = extent(self.names), rows[header.row + 1 :]

@@ -1,20 +1,24 @@
 """JSON Lines: one object a line. A key that a line leaves out is a blank, as warehouses write it."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pydantic_core import from_json
 
 from churn_service.errors import ChurnError, Problem
 from churn_service.model.problems import Finding
 from churn_service.model.values import name_key
+from churn_service.tables.columns import as_text, whole
 from churn_service.tables.files import File
 from churn_service.tables.source import Block, ReadOptions, Wanted, check_width
 from churn_service.tables.text import line_end, runs
 
 _NOT_AN_OBJECT = Problem("invalid", None, "the line is not a JSON object")
+_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 
 
 class JsonLines:
@@ -37,7 +41,7 @@ class JsonLines:
 
     def pieces(self, wanted: Wanted, decimal: str | None = None) -> Iterator[Callable[[], Block]]:
         for data, share in self._runs():
-            yield partial(_block, data, {j: self.names[j] for j in wanted}, share)
+            yield partial(_block, data, {j: self.names[j] for j in wanted}, wanted, share)
 
 
 def _may_hold(data: bytes, keys: set[str]) -> bool:
@@ -46,7 +50,36 @@ def _may_hold(data: bytes, keys: set[str]) -> bool:
     return any(not (key.isascii() and key.isalnum()) or key.encode() in text for key in keys)
 
 
-def _block(data: bytes, names: dict[int, str], share: float) -> Block:
+def _typed_columns(data: bytes, names: dict[int, str], wanted: Wanted) -> dict[int, Any]:
+    """Most blocks keep the types of their first line, and parse straight into columns. Empty for the rest."""
+    import pyarrow.json as arrow_json
+
+    data = data.strip()
+    lines, first = data.count(b"\n") + 1, _record(data[: data.find(b"\n")])
+    if not first or data.count(b"\n{") != lines - 1:
+        return {}
+    types = {name: _TYPES.get(type(first.get(name)), pa.string()) for name in names.values()}
+    types |= {
+        name: pa.float64()
+        for j, name in names.items()
+        if wanted[j] == "number" and not isinstance(first.get(name), str)
+    }
+    if any(wanted[j] != "number" and types[name] == pa.float64() for j, name in names.items()):
+        return {}  # As a float, a long id or code would lose digits.
+    options = arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
+    with suppress(pa.ArrowInvalid):
+        table = arrow_json.read_json(
+            pa.BufferReader(data), arrow_json.ReadOptions(False, len(data) + 1), options
+        )
+        if len(table) == lines:
+            columns = {j: whole(table[name]) for j, name in names.items()}
+            return {j: as_text(column) if wanted[j] is None else column for j, column in columns.items()}
+    return {}
+
+
+def _block(data: bytes, names: dict[int, str], wanted: Wanted, share: float) -> Block:
+    if any(wanted.values()) and (typed := _typed_columns(data, names, wanted)):
+        return Block(typed, share=share)
     records = _records(data)
     columns = {j: [record.get(name) if record else None for record in records] for j, name in names.items()}
     broken = np.flatnonzero([record is None for record in records])
