@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from churn_service import ChurnError, Model
+from churn_service.errors import Problem
+from churn_service.model.problems import Finding
 from churn_service.model.scorer import Scorer
 from churn_service.model.scores import messages
 from churn_service.model.values import Coded
@@ -180,6 +182,13 @@ def test_a_rows_problems_are_joined_into_one_line(scorer):
     none, missing, both, unseen = (lines.values[code] for code in lines.codes)
     assert (none, both) == (None, f"{missing}; {unseen}")
     assert (missing.split(":")[0], unseen.split(":")[0]) == ("missing", "unseen")
+
+
+def test_a_line_stops_after_ten_problems():
+    findings = [Finding(Problem("invalid", None, str(n)), np.arange(1 + (n < 10))) for n in range(200)]
+    lines = messages(findings, 2)
+    many, ten = (lines.values[code] for code in lines.codes)
+    assert (many, ten.count("invalid")) == (f"{ten}; and more", 10)
 
 
 anything = st.one_of(

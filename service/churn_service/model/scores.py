@@ -11,6 +11,7 @@ from churn_service.model.problems import Finding
 from churn_service.model.values import Coded
 
 Prediction = dict[str, Any]
+_MOST_IN_A_LINE = 10
 
 
 def slices(customers: Sequence[Any]) -> Iterator[Sequence[Any]]:
@@ -75,10 +76,15 @@ class Scores:
 def messages(findings: Sequence[Finding], rows: int) -> Coded:
     """Each row's problems as one line, `code: message; code: message`, or None where it has none."""
     texts: list[str | None] = [None]
-    codes = np.zeros(rows, np.int32)
-    for problem, affected in findings:
-        text = f"{problem.code}: {problem.message}"
+    codes, counts = np.zeros(rows, np.int32), np.zeros(rows, np.int16)
+
+    def append(text: str, affected: NDArray[np.intp]) -> None:
         earlier, position = np.unique(codes[affected], return_inverse=True)
         codes[affected] = len(texts) + position
-        texts += [f"{texts[code]}; {text}" if code else text for code in earlier.tolist()]
+        texts.extend([f"{texts[code]}; {text}" if code else text for code in earlier.tolist()])
+
+    for problem, affected in findings:
+        counts[affected] += 1
+        append(f"{problem.code}: {problem.message}", affected[counts[affected] <= _MOST_IN_A_LINE])
+    append("and more", np.flatnonzero(counts > _MOST_IN_A_LINE))
     return Coded(texts, codes)
