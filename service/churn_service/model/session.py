@@ -23,7 +23,7 @@ DeviceChoice = Literal["auto", "cuda", "cpu"]
 DECIMALS = 8
 _CUDA = "CUDAExecutionProvider"
 # Rows run in blocks, which bounds memory. On a CPU a block's working values fit in the core's cache.
-_BLOCK_FLOATS = {"cpu": 2**17, "cuda": 2**25}
+_BLOCK_FLOATS = {"cpu": 2**17, "cuda": 2**23}
 _FLOATS_PER_COLUMN = 12
 
 

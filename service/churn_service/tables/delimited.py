@@ -55,9 +55,8 @@ class Delimited:
         self.names = _fitted(header.names, rows[header.row + 1 :])
         check_width(len(self.names))
         # Whether no cell at all holds a comma. In a file of commas, only a quoted cell could.
-        self.has_no_commas = (
-            self.delimiter == "," and share == 1 and b"," not in b"".join(head.split(b'"')[1::2])
-        )
+        text = head if share == 1 else file.store if isinstance(file.store, bytes) else None
+        self.has_no_commas = self.delimiter == "," and text is not None and not _quotes_a_comma(text)
         self._spaced = {name[:1] for name in rows[header.row][1:]} == {" "}  # As in "id, age".
         # A file that is padded with empty columns hides a row with too many fields: it spills into the first.
         after, body = extent(self.names), rows[header.row + 1 :]
@@ -206,6 +205,10 @@ def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
     widths = Counter(len(row) for row in rows if 0 < extent(row) <= len(names) and len(row) >= named)
     width = max(widths, key=lambda width: (widths[width], width == len(names)), default=len(names))
     return (names + [""] * width)[:width]
+
+
+def _quotes_a_comma(text: bytes) -> bool:
+    return b"," in b"".join(text.split(b'"')[1::2])
 
 
 def _has_long_line(data: bytes) -> bool:

@@ -64,7 +64,9 @@ def _typed_columns(data: bytes, names: dict[int, str], wanted: Wanted) -> dict[i
         for j, name in names.items()
         if wanted[j] == "number" and not isinstance(first.get(name), str)
     }
-    if any(wanted[j] != "number" and types[name] == pa.float64() for j, name in names.items()):
+    if any(
+        wanted[j] not in ("number", "boolean") and types[name] == pa.float64() for j, name in names.items()
+    ):
         return {}  # As a float, a long id or code would lose digits.
     options = arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior="ignore")
     with suppress(pa.ArrowInvalid):
