@@ -101,8 +101,8 @@ def cases() -> dict[tuple[str, str], tuple[str, list[bytes], int, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, default=ROOT / ".tools/peers", help="the peers' environments")
-    parser.add_argument("--seconds", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=3, help="servers take turns; the median round counts")
+    parser.add_argument("--seconds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=9, help="servers take turns; the median round counts")
     arguments = parser.parse_args()
     work = cases()
     rounds: dict[tuple[str, str], list[float]] = {case: [] for case in work}
