@@ -68,7 +68,10 @@ class Scorer:
             (f"Model {self.metadata.version} runs on {device.name}: {device.reason}", device.gpu_unusable)
         ]
         if self.demonstration:
-            lines.append(("This is the demonstration model, trained on generated bank customers.", True))
+            text = (
+                "This is the demonstration model, trained on generated bank customers. --model names yours."
+            )
+            lines.append((text, True))
         return lines
 
     @cached_property
