@@ -11,7 +11,7 @@ _OK = STATUS_LINE[200]
 
 
 class Joining:
-    """A transport that sends a 200's head with its body. Two packets would cost a sixth of a prediction."""
+    """A transport that sends a 200's head with its body, which saves a system call and a packet."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
         self._transport, self._head = transport, b""

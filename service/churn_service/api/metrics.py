@@ -1,7 +1,7 @@
 """What /metrics exports.
 
 Requests only bump plain counters, all on the event loop's thread, and prometheus-client collects them at
-a scrape. Its own metric objects take a lock for each sample, which would cost a seventh of a request.
+a scrape. Its own metric objects would take a lock for each sample of each request.
 """
 
 from bisect import bisect_left

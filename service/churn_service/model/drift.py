@@ -116,7 +116,7 @@ def _encoded_edges(column: Column) -> list[np.float32]:
 
 
 def _histogram(values: NDArray[Any], edges: Sequence[Any]) -> NDArray[np.int64]:
-    # For a dozen edges, one vectorised comparison each is ten times faster than a binary search.
+    # For a dozen edges, one vectorised comparison each avoids a binary search for every value.
     above = np.array([len(values), *(np.count_nonzero(values > edge) for edge in edges), 0], np.int64)
     return -np.diff(above)
 

@@ -38,7 +38,7 @@ class Explainer:
         sums[0] = self._start
         np.take(parts, self._order, axis=0, out=sums[1:], mode="clip")  # "clip" spares numpy a copy.
         sums[1:] -= self._given_up
-        for step in range(len(parts)):  # Several times faster than cumsum along a first axis.
+        for step in range(len(parts)):  # A running sum in place, one contiguous slab at a time.
             sums[step + 1] += sums[step]
         forward = self._probabilities(sums)
         # The reverse walk holds the columns that the forward one lacks. It shares both its ends.
