@@ -1,10 +1,11 @@
 """A real Prometheus on loopback, and the project's rules in the form that it reads."""
 
 import subprocess
+import time
 
 import yaml
 
-from tests.processes import ROOT, Server, free_port
+from tests.processes import ROOT, Server, free_port, wait_until
 
 MONITORING = ROOT / "k8s" / "monitoring"
 RULES = [
@@ -12,6 +13,8 @@ RULES = [
     for group in yaml.safe_load((MONITORING / "rules.yaml").read_text())["spec"]["groups"]
     for rule in group["rules"]
 ]
+# One from the end of each group that records.
+LAST_RECORDS = ["churn:request_duration_seconds:p99_5m", "churn:failed:increase1h"]
 
 
 def write_rules(folder):
@@ -42,6 +45,17 @@ class Prometheus(Server):
         answer = self.get(f"/api/v1/{path}", params=parameters).json()
         assert answer["status"] == "success", answer
         return answer["data"]
+
+    def hold_still(self):
+        """Fix `moment` at the present, once no rule can write before it. Gives when the rules last ran."""
+
+        def last_run():
+            return min(self.value(f"min(timestamp({name}))") or 0 for name in LAST_RECORDS)
+
+        now, self.moment = time.time(), ""
+        wait_until(lambda: last_run() > now)
+        self.moment = now
+        return last_run()
 
     def query(self, expression):
         """Pairs of labels and value."""

@@ -24,8 +24,13 @@ def read(path):
 
 
 @contextmanager
-def watched(tool, folder, traffic, others=()):
-    """Two replicas for each job in `traffic`. Gives Prometheus, once it is up to date, and the answers."""
+def watched(tool, folder, traffic, others=(), stretch=np.inf):
+    """Two replicas for each job in `traffic`. Gives Prometheus, once it is up to date, and the answers.
+
+    increase() stretches each replica's counts from its last scrape to the present. While the replicas are
+    seconds old, that can give one twice the weight of the other. This waits until no job's count is more than
+    `stretch` times the true one.
+    """
     with ExitStack() as stack:
         replicas = {job: [stack.enter_context(Server()) for _ in range(2)] for job in traffic}
         scrapes = [
@@ -45,18 +50,15 @@ def watched(tool, folder, traffic, others=()):
         total = sum(map(len, traffic.values()))
         wait_until(lambda: prometheus.value("sum(churn_predictions_total)") == total)
         counted = time.time()
-        last_rules = [
-            "churn:failed:increase1h",
-            "churn:score_psi:6h",
-            "churn:request_duration_seconds:p99_5m",
-        ]
 
-        def up_to_date():
-            prometheus.moment = time.time()
-            times = [prometheus.value(f"min(timestamp({name}))") or 0 for name in last_rules]
-            return min(times) > counted and prometheus.value("sum(up)") == 2 * len(traffic) + len(others)
+        def settled():
+            return (
+                prometheus.hold_still() > counted
+                and prometheus.value("sum(up)") == 2 * len(traffic) + len(others)
+                and prometheus.value("max(churn:predictions:increase6h)") <= stretch * total / len(traffic)
+            )
 
-        wait_until(up_to_date)
+        wait_until(settled, seconds=180)
         yield prometheus, answers
 
 
@@ -70,7 +72,7 @@ def bank(tool, data_dir, tmp_path_factory):
     rows = read(data_dir / "bank.csv")
     usual = [rows[i] for i in study.held_out]
     traffic = {USUAL: usual, AGED: [row | {"Age": int(row["Age"]) + 15} for row in usual]}
-    with watched(tool, tmp_path_factory.mktemp("bank"), traffic) as (prometheus, answers):
+    with watched(tool, tmp_path_factory.mktemp("bank"), traffic, stretch=1.03) as (prometheus, answers):
         yield prometheus, traffic, answers
 
 
@@ -117,7 +119,6 @@ def test_the_index_agrees_with_a_direct_calculation(bank, job):
             counts = [0, *counts_up_to(column["edges"], list(map(float, values)))]  # Blanks come first.
         direct[column["name"]] = direct_index(counts, training)
     recorded = prometheus.by("column", f'churn:feature_psi:6h{{job="{job}"}}')
-    # increase() stretches each replica's counts up to the present, which shows in a window of seconds.
     assert recorded == pytest.approx(direct, rel=0.02, abs=0.001)
 
     edges = [0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
