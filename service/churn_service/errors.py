@@ -20,6 +20,12 @@ class LimitError(ChurnError):
     """The input is past a stated limit."""
 
 
+def check_rows(rows: int, limit: int) -> None:
+    """`rows` may be only those counted so far, so the message leaves it out."""
+    if rows > limit:
+        raise LimitError(f"a request may hold at most {limit:,} customers")
+
+
 class Problem(NamedTuple):
     """A warning or an error, as every interface reports it."""
 

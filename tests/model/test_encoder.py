@@ -42,7 +42,7 @@ def codes(prediction, key):
     ("column", "spellings"),
     [
         ("seats", ["20", " 20 ", "2e1", 20.0, Decimal(20), np.int8(20), np.float32(20)]),
-        ("trial", [True, "TRUE", "yes", "1.0", 1.0, np.True_]),
+        ("trial", [True, "TRUE", "yes", "1.0", "1,00", 1.0, np.True_]),
         ("region", ["eu", " EU\t", "\N{NO-BREAK SPACE}Eu", "\uff25\uff35"]),
         ("paperless", ["yes", True, 1, "TRUE", 1.0]),
         ("signed_up", [date(2025, 6, 30), datetime(2025, 6, 30, 23, 59), "2025-06-30T08:00:00Z"]),

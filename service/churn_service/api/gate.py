@@ -60,9 +60,8 @@ class Gate:
 
     def _has_key(self, scope: Scope) -> bool:
         scheme, _, key = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        given = hashlib.sha256(
-            key.strip()
-        ).digest()  # Digests are equally long, so no length shows in the time.
+        # Digests are equally long, so no length shows in the time.
+        given = hashlib.sha256(key.strip()).digest()
         matches = [hmac.compare_digest(given, known) for known in self._keys]
         return any(matches) and scheme.lower() == b"bearer"
 

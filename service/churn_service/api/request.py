@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope
 
 from churn_service.api.replies import refused
 from churn_service.api.settings import MAX_JSON_CONTAINERS, MAX_JSON_VALUES, SMALL_BODY, Settings
-from churn_service.errors import ChurnError, LimitError
+from churn_service.errors import ChurnError, LimitError, check_rows
 from churn_service.model.encoder import AsOf, parse_as_of
 
 _INFLATE_STEP = 1024 * 1024
@@ -120,8 +120,7 @@ class Request:
             await self._inflate(self.headers[b"content-encoding"].lower())
 
     def check_rows(self, rows: int) -> None:
-        if rows > (limit := self._queue.settings.max_rows):
-            raise LimitError(f"a request may hold {limit:,} customers, and this one has {rows:,}")
+        check_rows(rows, self._queue.settings.max_rows)
 
     def hold(self, size: int) -> None:
         """Claim room for a body of `size`. Small bodies need none, so large ones cannot crowd them out."""

@@ -54,9 +54,8 @@ class Encoder:
         """The names that a customer must have."""
         return [*self.names, as_of] if isinstance(as_of, str) and as_of not in self.names else self.names
 
-    @np.errstate(
-        invalid="ignore"
-    )  # A binary tensor may hold a signalling NaN, which is reported like any other.
+    # A binary tensor may hold a signalling NaN, which is reported like any other.
+    @np.errstate(invalid="ignore")
     def encode(self, cells: Mapping[str, Cells], as_of: AsOf = None) -> Encoded:
         """Encode equally long columns. The caller has checked that each name in `needs` is there."""
         raw = np.empty((len(self.names), len(cells[self.names[0]])))

@@ -30,6 +30,7 @@ FLAGS = {
 _UNLABELLED = {"nan", "na", "n/a", "#n/a", "null", "unknown", "?"}
 _EPOCH = date(1970, 1, 1).toordinal()
 _DECIMAL = re.compile(r"(-?\d+)(?:\.(\d+)|,(\d\d?))")  # 1,000 is not 1.
+_COMMA_ZEROS = re.compile(r"(?<=^[01]),0+$")  # A flag saved with a decimal comma, as 1,00.
 _BOOLEANS = (bool, np.bool_)
 _NUMBERS = (int, float, Decimal, np.integer, np.floating)
 
@@ -86,7 +87,7 @@ def read_number(value: object) -> float:
 
 def read_boolean(value: object) -> float:
     if isinstance(value, str):
-        return read_number(FLAGS.get(value.strip().lower(), value))
+        return read_number(FLAGS.get(_COMMA_ZEROS.sub("", value.strip().lower()), value))
     return float(value) if isinstance(value, _BOOLEANS) else read_number(value)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from churn_service.errors import ChurnError, LimitError
+from churn_service.errors import ChurnError, LimitError, check_rows
 from churn_service.tables.columns import holds_text, text_sizes, whole
 from churn_service.tables.header import match_names
 from churn_service.tables.source import check_width
@@ -42,11 +42,6 @@ def read_stream(body: bytes, wanted: Collection[str], max_rows: int) -> Any:
     columns = dict(zip(positions, map(whole, used.columns), strict=True))
     blank = pa.nulls(len(table))
     return pa.table([columns.get(j, blank) for j in range(len(names))], names)
-
-
-def check_rows(rows: int, max_rows: int) -> None:
-    if rows > max_rows:
-        raise LimitError(f"A request may hold at most {max_rows:,} customers.")
 
 
 def _is_plain(kind: Any) -> bool:

@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from churn_service.errors import check_rows
 from churn_service.model.encoder import AsOf
 from churn_service.model.scorer import Scorer
 from churn_service.model.scores import Prediction, Scores
-from churn_service.tables.arrow_stream import check_rows, read_stream
+from churn_service.tables.arrow_stream import read_stream
 from churn_service.tables.files import File
 from churn_service.tables.header import HEAD_ROWS
 from churn_service.tables.reader import Reader, naming

@@ -1,10 +1,9 @@
 """A table in batches of cells under the model's names. Scoring and evaluation both read through here."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -30,7 +29,6 @@ from churn_service.tables.spelling import DATES, NUMBERS, Floats, Spelling, cast
 
 _FIRST_ROWS = 2_000
 _NO_MARK = "\x01"  # With this as the decimal mark, only whole numbers parse.
-_FLAG_WITH_COMMA = re.compile(r"\s*([01]),0+\s*")
 
 
 @dataclass(frozen=True)
@@ -224,18 +222,11 @@ class Reader:
             return values if kind == "number" else _date_cells(values)
         if kind == "category":
             column = as_categories(column)
-        cells: Cells = column if is_list else to_cells(column)
-        if kind == "boolean" and isinstance(cells, Coded):
-            return replace(cells, values=list(map(_without_comma, cells.values)))
-        return cells
+        return column if is_list else to_cells(column)
 
 
 def _text(value: str | None) -> Any:
     return pa.scalar(value, pa.string())
-
-
-def _without_comma(cell: object) -> object:
-    return found[1] if isinstance(cell, str) and (found := _FLAG_WITH_COMMA.fullmatch(cell)) else cell
 
 
 def _date_cells(days: Floats) -> Cells:
