@@ -51,14 +51,15 @@ def assert_same(found, expected):
         assert abs(found[name].fill_null(9).to_numpy() - expected[name].fill_null(9).to_numpy()).max() < 1e-6
 
 
-def test_a_local_ray_gives_the_local_engines_output(isolated, score, saved, customers):
+def test_a_local_ray_on_one_core_gives_the_local_engines_output(isolated, score, saved, customers):
     Path("in").mkdir()
     customers[1500]["Age"] = "abc"
     for part in range(4):
         saved(customers[500 * part : 500 * (part + 1)], f"in/{part}.csv")
     local = score("in", "--reasons", 1, out="local.parquet")
     score("in", out="out")  # An earlier run, whose rows must not remain.
-    done = isolated(*CHURN, "score", "in", "--out", "out", "--reasons", 1, "--engine", "ray")
+    one_core = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    done = isolated(*one_core, *CHURN, "score", "in", "--out", "out", "--reasons", 1, "--engine", "ray")
     assert_same(pq.read_table("out"), pq.read_table("local.parquet"))
     assert done.stderr.endswith(local.stderr[local.stderr.index("2,000 rows") :])
     assert "Traceback" not in done.stderr

@@ -37,7 +37,7 @@ try:
         facts = {"actors_killed": len(actors(doomed)), "bytes_written": written()}
         facts["published_early"] = Path(sys.argv[3]).exists()
         cluster.remove_node(doomed, allow_graceful=False)
-        cluster.add_node(num_cpus=2, **memory)
+        cluster.add_node(num_cpus=1, **memory)  # Half of what the job began with must be enough.
     print(json.dumps(facts))
     sys.exit(job.returncode)
 finally:

@@ -23,6 +23,10 @@ from churn_service.tables.reader import Reader, Request
 from churn_service.tables.source import ReadOptions
 
 Row = dict[str, Any]
+# For each CPU there is at most one reader and one actor, and together they claim under half of it. Readers
+# of later files keep their claim while they wait their turn, so with no room to spare, a lost reader of an
+# earlier file could never start again.
+_READER_CPUS, _ACTOR_CPUS = 0.05, 0.4
 
 
 class Cluster:
@@ -42,19 +46,24 @@ class Cluster:
             gpus = 0 if self._device == "cpu" else int(resources.get("GPU", 0))
             if self._device == "cuda" and not gpus:
                 raise DeviceError("CUDA cannot be used: the Ray cluster has no GPU.")
-            actors = gpus or max(1, int(resources.get("CPU", 1)))
+            cpus = max(1, int(resources.get("CPU", 1)))
             context = ray.data.DataContext.get_current()
             context.execution_options.preserve_order = True
             context.target_max_block_size = 2**21  # A block is a piece or two, so one file feeds every actor.
             context.enable_progress_bars = False
             scored = (
-                ray.data.range(len(files), override_num_blocks=len(files))
-                .flat_map(partial(_pieces, files, request, options), num_cpus=0.25)
+                # Unlike range(), this needs no task, which would claim a whole CPU.
+                ray.data.from_items(list(range(len(files))), override_num_blocks=len(files))
+                .flat_map(
+                    partial(_pieces, files, request, options),
+                    compute=ray.data.TaskPoolStrategy(size=cpus),
+                    num_cpus=_READER_CPUS,
+                )
                 .map(
                     _Actor,
                     fn_constructor_args=(partial(self._scorer, device=self._device if gpus else "cpu"), plan),
-                    compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors),
-                    num_cpus=0.5,
+                    compute=ray.data.ActorPoolStrategy(min_size=1, max_size=gpus or cpus),
+                    num_cpus=_ACTOR_CPUS,
                     num_gpus=1 if gpus else 0,
                 )
             )
@@ -72,7 +81,7 @@ def packed(file: int, number: int, content: object) -> Row:
 
 def _pieces(files: list[File], request: Request, options: ReadOptions, row: Row) -> Iterator[Row]:
     """A file's pieces, numbered, and then its end: None, or the error that stopped the reading."""
-    file, number, end = int(row["id"]), 0, None
+    file, number, end = int(row["item"]), 0, None
     try:
         for piece in Reader(files[file], request, options).pieces():
             yield packed(file, number, piece)
