@@ -1,3 +1,5 @@
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -127,6 +129,7 @@ def _start_lean() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Never used, but they spin at start-up.
     sys.meta_path.insert(0, _NoPandas())
     reuse_freed_memory()
+    atexit.register(gc.freeze)  # Collecting the libraries' objects would add a tenth of a second to the exit.
 
 
 def _report(url: str, name: str, job: "Job | None", succeeded: bool, seconds: float) -> None:

@@ -9,7 +9,7 @@ from churn_service.errors import ChurnError, LimitError
 from churn_service.tables.files import File
 from churn_service.tables.source import MAX_ROW_BYTES
 
-BLOCK_BYTES = 2 * 2**20
+BLOCK_BYTES = 3 * 2**20  # Smaller is slower. Larger takes a job of 12 threads past 600 MB.
 # Left to choose among every code page, a detector takes a few accented names for Hungarian.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _QUOTE = ord('"')
