@@ -41,9 +41,11 @@ class ReadOptions:
 
 
 def _gives_a_date(pattern: str) -> bool:
+    if len(pattern) > 40 or not re.search("%[YyGxcDF]", pattern):  # Parsing with no year is deprecated.
+        return False
     day = datetime(2001, 2, 3, tzinfo=UTC)
     try:
-        return len(pattern) <= 40 and datetime.strptime(day.strftime(pattern), pattern).date() == day.date()
+        return datetime.strptime(day.strftime(pattern), pattern).date() == day.date()
     except (ValueError, re.error):
         return False
 
