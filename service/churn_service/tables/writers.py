@@ -27,8 +27,8 @@ MAX_SHEET_ROWS = 1_048_575
 _FORMULA = r"^[\t\r]|^\s*[-+=@]"
 _PLAIN_NUMBER = r"^ *[-+][\d., ]*([eE][-+]?\d+)?$"
 _SUSPECT = np.isin(np.arange(256), list(b"\t\r\n -+=@"))
-_UNITS = np.array([b"0.", b"1."])
-_DIGITS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8).view("S4")[:, 0]
+_UNITS = np.frombuffer(b"0.1.", np.uint16)  # Text is copied faster as whole numbers of its size.
+_DIGITS = (np.arange(10_000)[:, None] // [1000, 100, 10, 1] % 10 + ord("0")).astype(np.uint8).view("u4")[:, 0]
 _PERCENTAGE = re.compile(r"probability|reason_\d+_effect")
 
 # Like `map`, in order; the batch job passes one that uses its threads.
@@ -107,11 +107,14 @@ def _decimals(column: Any) -> Any:
     if column.type != pa.float64() or not len(column):
         return column
     values = column.fill_null(0.0).to_numpy()
-    if not (values.min() >= 0 and values.max() <= 1 and (values.round(8) == values).all()):
+    scaled = np.rint(values.clip(0, 1) * 1e8)
+    if not (scaled / 1e8 == values).all():
         return column
-    high, low = np.divmod(np.rint(values * 1e8).astype(np.int32), 10_000)
-    text = np.empty(len(values), "S2,S4,S4")
-    text["f0"], text["f1"], text["f2"] = _UNITS[high // 10_000], _DIGITS[high % 10_000], _DIGITS[low]
+    digits = scaled.astype(np.int32)
+    high = digits // 10_000
+    text = np.empty(len(values), "u2,u4,u4")
+    text["f0"] = _UNITS.take(high // 10_000)
+    text["f1"], text["f2"] = _DIGITS.take(high, mode="wrap"), _DIGITS.take(digits - high * 10_000)
     valid = column.is_valid().buffers()[1] if column.null_count else None
     offsets = np.arange(0, 10 * len(text) + 1, 10, dtype=np.int32)
     return pa.StringArray.from_buffers(len(text), pa.py_buffer(offsets), pa.py_buffer(text), valid)
