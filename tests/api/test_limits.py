@@ -68,6 +68,12 @@ def test_the_largest_batch_is_scored_within_the_cap(capped, customer):
     assert (len(answer["predictions"]), answer["failed"]) == (100_000, 0)
 
 
+def test_a_csv_body_of_little_but_quotes_is_refused_within_the_cap(capped, customer):
+    row = ",".join(f'"{value}"' for value in customer.values())
+    text = f"{','.join(customer)}\n" + f"{row}\n" * 200 + ('""' * 100 + "\n") * 150_000
+    assert capped.post(BATCH, content=text, headers={"content-type": "text/csv"}).status_code == 413
+
+
 def test_the_row_limit_holds_for_tables_and_tensors(customer):
     text = f"{','.join(customer)}\n" + f"{','.join(map(str, customer.values()))}\n" * 3
     tensor = {"name": "Age", "shape": [3], "datatype": "INT32", "data": [1, 2, 3]}

@@ -32,6 +32,7 @@ from churn_service.tables.text import line_end, row_end, runs
 
 _SPILT = Problem("ragged", None, "the row has a value beyond the last named column")
 _DELIMITERS = "\t;|,"  # On a tie the comma loses, being the likeliest to be part of the text.
+_NOT_MARKS = bytes(range(256)).translate(None, b'",')
 _CODED = pa.dictionary(pa.int32(), pa.string())
 _TYPES = {"number": pa.float64(), "boolean": _CODED, "category": _CODED}
 
@@ -208,7 +209,8 @@ def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
 
 
 def _quotes_a_comma(text: bytes) -> bool:
-    return b"," in b"".join(text.split(b'"')[1::2])
+    """With only quotes and commas left and pairs of quotes gone, an open quote stands before such a comma."""
+    return b'",' in text.translate(None, _NOT_MARKS).replace(b'""', b"")
 
 
 def _has_long_line(data: bytes) -> bool:
