@@ -42,8 +42,13 @@ def text_sizes(text: Any) -> Any:
         views = np.frombuffer(text.buffers()[1] or b"", np.int32, 4 * (text.offset + len(text)))
         return views[4 * text.offset :: 4] * text.is_valid().to_numpy(zero_copy_only=False)
     if text.type == pa.string() and len(text):
-        return np.diff(np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset))
+        return np.diff(text_offsets(text))
     return pc.binary_length(text).fill_null(0).to_numpy()
+
+
+def text_offsets(text: Any) -> Any:
+    """Where each cell of a string array starts in its data, and where the last one ends."""
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
 def decoded(column: Any) -> Any:

@@ -18,7 +18,7 @@ import pyarrow.csv as arrow_csv
 from pydantic_core import to_json
 
 from churn_service.errors import ChurnError, LimitError
-from churn_service.tables.columns import as_text, cell_text, whole
+from churn_service.tables.columns import as_text, cell_text, text_offsets, whole
 from churn_service.tables.destination import Destination
 from churn_service.tables.files import Location
 
@@ -89,8 +89,7 @@ def _for_csv(name: str, column: Any) -> Any:
 
 def _content(text: Any) -> Any:
     """All the cells' bytes, end to end."""
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    ends, data = text_offsets(text), text.buffers()[2]
     return data[ends[0] : ends[-1]].to_pybytes() if data else b""
 
 
@@ -122,10 +121,10 @@ def _decimals(column: Any) -> Any:
 
 def _defused(text: Any) -> Any:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
-    _, offsets, data = text.buffers()
+    data = text.buffers()[2]
     if text.null_count == len(text) or not data:
         return text
-    starts = np.frombuffer(offsets, np.int32, len(text), 4 * text.offset)
+    starts = text_offsets(text)[:-1]
     if not _SUSPECT.take(np.frombuffer(data, np.uint8).take(starts, mode="clip")).any():
         return text  # Looking at first bytes is many times faster than the patterns.
     runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _PLAIN_NUMBER))
